@@ -1,0 +1,11 @@
+//! A hermetic packager for the toolchain of ponyc, the Pony compiler.
+//!
+//! Data flows one way: a manifest, a lock and recipes give a plan; the plan is realised in the
+//! store; a bundle from the store is verified, then installed or packed.
+
+pub mod checkpoint;
+pub mod events;
+pub mod net;
+pub mod os;
+pub mod tree;
+pub mod unpack;

@@ -1,0 +1,160 @@
+//! HTTP and `file:` access, with bounded retries. Proxies and CA roots are the system's.
+
+mod download;
+
+use std::io;
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use miette::Diagnostic;
+use reqwest::StatusCode;
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::RETRY_AFTER;
+use thiserror::Error;
+use url::Url;
+
+pub use download::Download;
+
+pub const USER_AGENT: &str = concat!("ponypack/", env!("CARGO_PKG_VERSION"));
+
+/// Tries without progress before giving up.
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Error, Diagnostic)]
+pub enum NetError {
+    #[error("{url} is needed, but the network is off")]
+    #[diagnostic(help("run `ponypack fetch` while online, or drop `--offline`"))]
+    Offline { url: String },
+    #[error("{url} answered {status}")]
+    Status { url: String, status: StatusCode },
+    #[error("cannot reach {url}")]
+    #[diagnostic(help(
+        "check the connection; `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE` are honoured"
+    ))]
+    Request { url: String, source: reqwest::Error },
+    #[error("cannot set up HTTP")]
+    #[diagnostic(help(
+        "install the system's CA certificates, or name a bundle in `SSL_CERT_FILE`"
+    ))]
+    Client(#[source] reqwest::Error),
+    #[error("cannot read {url}")]
+    Io { url: String, source: io::Error },
+}
+
+impl NetError {
+    pub fn is_not_found(&self) -> bool {
+        match self {
+            Self::Status { status, .. } => *status == StatusCode::NOT_FOUND,
+            Self::Io { source, .. } => source.kind() == io::ErrorKind::NotFound,
+            _ => false,
+        }
+    }
+}
+
+/// A URL for messages and records: without the credentials that its user part or query may hold.
+pub fn redacted(url: &Url) -> String {
+    let mut shown = url.clone();
+    let _ = shown.set_username("");
+    let _ = shown.set_password(None);
+    shown.set_query(None);
+    shown.into()
+}
+
+#[derive(Debug)]
+pub struct Net {
+    offline: bool,
+    stall: Duration,
+    /// Made on first use, since loading CA roots costs more than a whole build with nothing to do.
+    client: OnceLock<Client>,
+}
+
+impl Net {
+    /// `stall` is how long a connection may stay silent.
+    pub fn new(offline: bool, stall: Duration) -> Self {
+        Self { offline, stall, client: OnceLock::new() }
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.offline
+    }
+
+    /// Sends a request, again after a failed connection, a 429 or a 5xx. Any status is returned.
+    pub fn send(
+        &self,
+        url: &Url,
+        request: impl Fn(&Client, Url) -> RequestBuilder,
+    ) -> Result<Response, NetError> {
+        if self.offline {
+            return Err(NetError::Offline { url: redacted(url) });
+        }
+        let client = self.client()?;
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let outcome = request(client, url.clone()).send();
+            let asked_pause = match &outcome {
+                Ok(response) if is_passing(response.status()) && attempt < ATTEMPTS => {
+                    retry_after(response)
+                }
+                Err(error) if !error.is_builder() && !error.is_redirect() && attempt < ATTEMPTS => {
+                    None
+                }
+                _ => {
+                    return outcome.map_err(|error| NetError::Request {
+                        url: redacted(url),
+                        source: error.without_url(),
+                    });
+                }
+            };
+            std::thread::sleep(asked_pause.unwrap_or(pause(attempt)).min(LONGEST_PAUSE));
+        }
+    }
+
+    /// Reads a URL from `offset` on, reconnecting where it was cut.
+    pub fn open(&self, url: &Url, offset: u64) -> Result<Download<'_>, NetError> {
+        Download::start(self, url, offset)
+    }
+
+    /// Reads a small document whole, and refuses one of more than `limit` bytes.
+    pub fn get(&self, url: &Url, limit: u64) -> Result<Vec<u8>, NetError> {
+        use io::Read;
+        let failed = |source| NetError::Io { url: redacted(url), source };
+        let mut content = Vec::new();
+        self.open(url, 0)?.take(limit + 1).read_to_end(&mut content).map_err(failed)?;
+        if content.len() as u64 > limit {
+            return Err(failed(io::Error::other(format!("it is larger than {limit} bytes"))));
+        }
+        Ok(content)
+    }
+
+    fn client(&self) -> Result<&Client, NetError> {
+        static MAKING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _alone = MAKING.lock();
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        // Hashes are of the bytes as served, so nothing may be decoded on the way.
+        let builder =
+            Client::builder().user_agent(USER_AGENT).no_gzip().no_zstd().no_brotli().no_deflate();
+        let client =
+            builder.referer(false).timeout(self.stall).build().map_err(NetError::Client)?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+fn is_passing(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
+}
+
+fn pause(attempt: u32) -> Duration {
+    FIRST_PAUSE * 2u32.pow(attempt - 1)
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let until_date =
+        || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(until_date)
+}

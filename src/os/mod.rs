@@ -1,0 +1,55 @@
+//! Everything that differs between the systems that ponypack runs on.
+
+#[cfg(unix)]
+mod unix;
+
+#[cfg(unix)]
+pub use unix::*;
+
+use std::io;
+use std::path::Path;
+
+/// Removes a file, link or folder with all that it holds. A missing path is not an error.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    match fs_err::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+        Ok(metadata) if !metadata.is_dir() => fs_err::remove_file(path),
+        Ok(_) => fs_err::remove_dir_all(path).or_else(|_| {
+            // A build may leave folders that even their owner cannot write to.
+            open_up(path)?;
+            fs_err::remove_dir_all(path)
+        }),
+    }
+}
+
+fn open_up(folder: &Path) -> io::Result<()> {
+    set_mode(folder, 0o755)?;
+    for child in fs_err::read_dir(folder)? {
+        let child = child?;
+        if child.file_type()?.is_dir() {
+            open_up(&child.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Replaces a small file in one step, so that a reader sees the old or the new content whole.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    use io::Write;
+    let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let mut aside = tempfile::Builder::new().prefix(".ponypack-").tempfile_in(folder)?;
+    aside.write_all(content)?;
+    set_mode(aside.path(), 0o644)?;
+    aside.as_file().sync_data()?;
+    rename(aside.path(), path)
+}
+
+/// Points the link at `path` to `target` in one step, whether or not it exists.
+pub fn replace_link(target: &Path, path: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let aside = tempfile::Builder::new()
+        .prefix(".ponypack-")
+        .make_in(folder, |aside| symlink(target, aside))?;
+    rename(aside.path(), path)
+}

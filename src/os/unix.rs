@@ -1,0 +1,64 @@
+use std::fs::{File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link)
+}
+
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs_err::rename(from, to)
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn set_file_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+/// `None` where the file system has no such bit.
+pub fn is_executable(metadata: &Metadata) -> Option<bool> {
+    Some(metadata.mode() & 0o100 != 0)
+}
+
+/// Whether this system can give a file that name.
+pub fn allows_name(name: &str) -> bool {
+    !name.contains('\0')
+}
+
+/// Changes whenever the file may have, even if its modification time is put back.
+pub fn change_stamp(metadata: &Metadata) -> [i64; 4] {
+    [metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()]
+}
+
+/// Whether a user other than this one or root owns the file.
+pub fn is_foreign(metadata: &Metadata) -> bool {
+    ![0, rustix::process::geteuid().as_raw()].contains(&metadata.uid())
+}
+
+/// Makes everything under a folder durable.
+pub fn sync_tree(folder: &Path) -> io::Result<()> {
+    // One call for the whole file system is far cheaper than one for each of thousands of files.
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(fs_err::File::open(folder)?.file())?;
+    #[cfg(not(target_os = "linux"))]
+    {
+        rustix::fs::sync();
+        sync_folder(folder)?;
+    }
+    Ok(())
+}
+
+/// Makes the names in a folder durable.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    fs_err::File::open(folder)?.sync_all()
+}
+
+/// Dies as if killed from outside: no destructor runs.
+pub fn kill_self() -> ! {
+    let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
+    std::process::abort()
+}
