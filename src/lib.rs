@@ -4,6 +4,7 @@
 //! store; a bundle from the store is verified, then installed or packed.
 
 pub mod checkpoint;
+pub mod cover;
 pub mod events;
 pub mod net;
 pub mod os;

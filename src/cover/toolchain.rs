@@ -1,0 +1,208 @@
+//! The bundle's programs, as `cover` runs them.
+
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::conditions::Conditions;
+use super::flags::Flags;
+use super::program::Package;
+use super::{Bundle, CoverError};
+
+pub struct Toolchain<'a> {
+    pub bundle: &'a Bundle,
+    pub flags: &'a Flags<'a>,
+}
+
+/// What a program wrote to standard output and to standard error.
+pub struct Output {
+    pub data: String,
+    pub messages: String,
+}
+
+impl Toolchain<'_> {
+    pub fn check(&self) -> Result<(), CoverError> {
+        let programs =
+            ["ponyc", "clang", "llvm-profdata", "llvm-cov"].map(|name| self.program(name));
+        match programs.iter().chain([&self.bundle.profile_runtime]).find(|file| !file.exists()) {
+            Some(file) => Err(CoverError::Incomplete {
+                missing: file.strip_prefix(&self.bundle.root).unwrap_or(file).into(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    pub fn triple(&self) -> &str {
+        self.flags.last("triple").unwrap_or(&self.bundle.triple)
+    }
+
+    fn program(&self, name: &str) -> PathBuf {
+        self.bundle.root.join("bin").join(format!("{name}{EXE_SUFFIX}"))
+    }
+
+    fn run(
+        &self,
+        tool: &'static str,
+        arguments: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Output, CoverError> {
+        let program = self.program(tool);
+        let output = arguments(&mut Command::new(&program))
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|source| CoverError::Start { program, source })?;
+        let [data, messages] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned());
+        if output.status.success() {
+            Ok(Output { data, messages })
+        } else {
+            Err(CoverError::Tool {
+                tool,
+                output: format!("{data}\n{messages}\n({})", output.status).trim_start().into(),
+            })
+        }
+    }
+
+    /// Makes a debug build of `package` in the folder `output`.
+    pub fn ponyc(
+        &self,
+        package: &Path,
+        output: &Path,
+        extra: &[OsString],
+    ) -> Result<Output, CoverError> {
+        self.run("ponyc", |ponyc| {
+            ponyc
+                .arg(package)
+                .args(["--debug", "--verbose=0", "--output"])
+                .arg(output)
+                .args(extra)
+                .args(self.flags.words)
+        })
+    }
+
+    fn clang(
+        &self,
+        input: &Path,
+        object: &Path,
+        flags: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Output, CoverError> {
+        self.run("clang", |clang| {
+            // ponyc's embedded clang has no driver, and so reads neither configuration nor these variables.
+            clang
+                .env_remove("CPATH")
+                .env_remove("C_INCLUDE_PATH")
+                .env_remove("CCC_OVERRIDE_OPTIONS");
+            clang.args([
+                "--no-default-config",
+                "-c",
+                "-fPIC",
+                &format!("--target={}", self.triple()),
+            ]);
+            flags(clang).arg(input).arg("-o").arg(object)
+        })
+    }
+
+    /// `%m` makes every process of the program add to one file.
+    fn profiling(&self, profiles: &Path) -> Vec<String> {
+        let mut flags = vec![
+            format!("-fprofile-instr-generate={}", profiles.join("%m.profraw").display()),
+            "-fprofile-update=atomic".into(),
+        ];
+        // With counters mapped onto the file, a crash loses nothing. Other systems need link flags that ponyc cannot pass.
+        flags.extend(self.triple().contains("linux").then(|| "-fprofile-continuous".into()));
+        flags
+    }
+
+    pub fn compile_counters(
+        &self,
+        module: &Path,
+        object: &Path,
+        profiles: &Path,
+    ) -> Result<Output, CoverError> {
+        self.clang(module, object, |clang| {
+            clang.arg("-Wno-override-module").args(self.profiling(profiles))
+        })
+    }
+
+    /// The flags that ponyc gives every shim, as clang's driver spells them.
+    pub fn shim_flags(&self, profiles: &Path) -> Result<Vec<OsString>, CoverError> {
+        let defaults =
+            self.run("ponyc", |ponyc| ponyc.arg("--print-defaults").args(self.flags.words))?;
+        let words: Vec<_> = defaults
+            .data
+            .lines()
+            .map(String::from)
+            .chain(self.flags.words.iter().cloned())
+            .collect();
+        let effective = Flags::parse(&words)?;
+
+        let mut flags = self.profiling(profiles);
+        flags.extend(["-g", "-fcoverage-mapping"].map(String::from));
+        flags.extend(effective.last("sysroot").map(|sysroot| format!("--sysroot={sysroot}")));
+        flags.extend(effective.last("abi").map(|abi| format!("-mabi={abi}")));
+        let mut frontend = |option: &str, value: &str| {
+            flags.extend(["-Xclang", option, "-Xclang", value].map(String::from))
+        };
+        effective
+            .last("features")
+            .iter()
+            .flat_map(|list| list.split_terminator(','))
+            .for_each(|feature| frontend("-target-feature", feature));
+        match effective.last("cpu") {
+            Some(cpu) => frontend("-target-cpu", cpu),
+            None if effective.last("triple").is_some() => {}
+            None => flags.push(
+                if self.triple().starts_with("x86") { "-march=native" } else { "-mcpu=native" }
+                    .into(),
+            ),
+        }
+        let pony_headers = ["include/pony", "include"]
+            .into_iter()
+            .flat_map(|folder| ["-idirafter".into(), self.bundle.root.join(folder).into()]);
+        Ok(flags.into_iter().map(OsString::from).chain(pony_headers).collect())
+    }
+
+    pub fn compile_shim(
+        &self,
+        shim: &Path,
+        object: &Path,
+        common: &[OsString],
+        package: &Package,
+        conditions: &Conditions,
+    ) -> Result<Output, CoverError> {
+        self.clang(shim, object, |clang| {
+            clang.args(
+                package.uses("cdefine", conditions).map(|used| format!("-D{}", used.locator)),
+            );
+            for used in package.uses("cincludedir", conditions) {
+                clang.arg("-I").arg(package.folder.join(&used.locator));
+            }
+            clang.args(common)
+        })
+    }
+
+    pub fn profile_text(&self, profiles: &Path) -> Result<String, CoverError> {
+        Ok(self
+            .run("llvm-profdata", |profdata| {
+                profdata.args(["merge", "--text", "--output=-"]).arg(profiles)
+            })?
+            .data)
+    }
+
+    /// The counts of the C code in `objects`, as lcov. `merged` is a file to work in.
+    pub fn shim_lcov(
+        &self,
+        profiles: &Path,
+        objects: &[PathBuf],
+        merged: &Path,
+    ) -> Result<String, CoverError> {
+        self.run("llvm-profdata", |profdata| {
+            profdata.args(["merge", "--output"]).arg(merged).arg(profiles)
+        })?;
+        let export = self.run("llvm-cov", |cov| {
+            cov.args(["export", "--format=lcov", "--instr-profile"]).arg(merged);
+            objects.iter().fold(cov, |cov, object| cov.arg("--object").arg(object))
+        })?;
+        Ok(export.data)
+    }
+}
