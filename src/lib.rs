@@ -3,10 +3,14 @@
 //! Data flows one way: a manifest, a lock and recipes give a plan; the plan is realised in the
 //! store; a bundle from the store is verified, then installed or packed.
 
+pub mod blocks;
+pub mod cache;
 pub mod checkpoint;
 pub mod cover;
 pub mod events;
 pub mod net;
 pub mod os;
+pub mod pack;
+pub mod signing;
 pub mod tree;
 pub mod unpack;

@@ -1,7 +1,8 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_RANGE, RANGE};
+use reqwest::blocking::Client;
+use reqwest::header::{CONTENT_RANGE, HeaderMap, RANGE};
 use url::Url;
 
 use super::{ATTEMPTS, Net, NetError, pause, redacted};
@@ -10,16 +11,23 @@ use super::{ATTEMPTS, Net, NetError, pause, redacted};
 pub struct Download<'a> {
     net: &'a Net,
     url: Url,
+    headers: HeaderMap,
     body: Box<dyn Read + Send>,
     position: u64,
     size: Option<u64>,
 }
 
 impl<'a> Download<'a> {
-    pub(super) fn start(net: &'a Net, url: &Url, offset: u64) -> Result<Self, NetError> {
+    pub(super) fn start(
+        net: &'a Net,
+        url: &Url,
+        offset: u64,
+        headers: HeaderMap,
+    ) -> Result<Self, NetError> {
         let mut download = Self {
             net,
             url: url.clone(),
+            headers,
             body: Box::new(io::empty()),
             position: offset,
             size: None,
@@ -47,11 +55,12 @@ impl<'a> Download<'a> {
             return Ok(());
         }
         let position = self.position;
-        let whole = || self.net.send(&self.url, |client, url| client.get(url));
+        let get = |client: &Client, url| client.get(url).headers(self.headers.clone());
+        let whole = || self.net.send(&self.url, get);
         let mut response = match position {
             0 => whole()?,
             _ => self.net.send(&self.url, |client, url| {
-                client.get(url).header(RANGE, format!("bytes={position}-"))
+                get(client, url).header(RANGE, format!("bytes={position}-"))
             })?,
         };
         let range = response.headers().get(CONTENT_RANGE).and_then(|value| value.to_str().ok());

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use miette::Diagnostic;
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::RETRY_AFTER;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use thiserror::Error;
 use url::Url;
 
@@ -114,7 +114,16 @@ impl Net {
 
     /// Reads a URL from `offset` on, reconnecting where it was cut.
     pub fn open(&self, url: &Url, offset: u64) -> Result<Download<'_>, NetError> {
-        Download::start(self, url, offset)
+        self.open_with(url, offset, HeaderMap::new())
+    }
+
+    pub fn open_with(
+        &self,
+        url: &Url,
+        offset: u64,
+        headers: HeaderMap,
+    ) -> Result<Download<'_>, NetError> {
+        Download::start(self, url, offset, headers)
     }
 
     /// Reads a small document whole, and refuses one of more than `limit` bytes.

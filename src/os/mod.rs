@@ -1,8 +1,10 @@
 //! Everything that differs between the systems that ponypack runs on.
 
+mod positioned;
 #[cfg(unix)]
 mod unix;
 
+pub use positioned::{read_at, start_writeback, write_at};
 #[cfg(unix)]
 pub use unix::*;
 
@@ -35,11 +37,14 @@ fn open_up(folder: &Path) -> io::Result<()> {
 }
 
 /// Replaces a small file in one step, so that a reader sees the old or the new content whole.
-pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
-    use io::Write;
+pub fn write_atomically(path: &Path, mut content: &[u8]) -> io::Result<()> {
+    write_atomically_from(path, &mut content)
+}
+
+pub fn write_atomically_from(path: &Path, content: &mut impl io::Read) -> io::Result<()> {
     let folder = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let mut aside = tempfile::Builder::new().prefix(".ponypack-").tempfile_in(folder)?;
-    aside.write_all(content)?;
+    io::copy(content, &mut aside)?;
     set_mode(aside.path(), 0o644)?;
     aside.as_file().sync_data()?;
     rename(aside.path(), path)

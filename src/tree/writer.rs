@@ -114,6 +114,26 @@ impl TreeWriter {
         Ok(digest)
     }
 
+    /// Creates a file for the caller to fill and hash. It joins the tree with `complete`.
+    pub fn begin(&self, path: &TreePath, size: u64) -> Result<fs_err::File, TreeError> {
+        self.count(size)?;
+        if !self.claim(path)? {
+            return Err(TreeError::Conflict { path: path.clone() });
+        }
+        self.create(path)
+    }
+
+    pub fn complete(
+        &self,
+        path: &TreePath,
+        node: Node,
+        file: &fs_err::File,
+    ) -> Result<(), TreeError> {
+        self.access.apply(file.file(), matches!(node, Node::File { executable: true, .. }))?;
+        self.record(path, node, true);
+        Ok(())
+    }
+
     pub fn bytes(
         &self,
         path: &TreePath,

@@ -2,6 +2,7 @@
 //! that wrap them. The format is told by content. It sees bytes before their hash is known, so
 //! it trusts nothing: the writer confines paths and links and caps sizes.
 
+mod indexed;
 mod tar;
 mod wrappers;
 mod zip;

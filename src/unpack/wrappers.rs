@@ -3,6 +3,7 @@
 use std::io::{self, BufReader, Cursor, Read};
 
 use super::{Target, UnpackError};
+use crate::blocks::tar::Index;
 
 const TAR_BLOCK: u64 = 512;
 const BUFFER_SIZE: usize = 128 << 10;
@@ -48,6 +49,7 @@ pub(super) fn open(archive: &mut dyn Read, target: &mut Target<'_>) -> Result<()
             }
             Err(UnpackError::UnknownFormat)
         }
+        head if Index::opens(head) => super::indexed::entries(&mut stream, target),
         _ => compressed_tar(&mut stream, target),
     }
 }
