@@ -4,13 +4,26 @@
 //! store; a bundle from the store is verified, then installed or packed.
 
 pub mod blocks;
+pub mod bundle;
 pub mod cache;
 pub mod checkpoint;
+pub mod cli;
 pub mod cover;
 pub mod events;
+pub mod execute;
+pub mod fetch;
+pub mod lock;
 pub mod net;
 pub mod os;
 pub mod pack;
+pub mod parallel;
+pub mod plan;
+pub mod platform;
+pub mod project;
+pub mod sandbox;
+pub mod session;
 pub mod signing;
+pub mod store;
 pub mod tree;
 pub mod unpack;
+pub mod verify;

@@ -62,6 +62,16 @@ pub fn redacted(url: &Url) -> String {
     shown.into()
 }
 
+/// A URL as it is, or a path that `place` puts on this machine.
+pub fn location(text: &str, place: impl FnOnce(&str) -> std::path::PathBuf) -> io::Result<Url> {
+    if text.contains("://") || text.starts_with("file:") {
+        return Url::parse(text)
+            .map_err(|error| io::Error::other(format!("a URL is malformed: {error}")));
+    }
+    Url::from_file_path(std::path::absolute(place(text))?)
+        .map_err(|()| io::Error::other(format!("`{text}` is not a path")))
+}
+
 #[derive(Debug)]
 pub struct Net {
     offline: bool,
@@ -74,6 +84,10 @@ impl Net {
     /// `stall` is how long a connection may stay silent.
     pub fn new(offline: bool, stall: Duration) -> Self {
         Self { offline, stall, client: OnceLock::new() }
+    }
+
+    pub fn stall(&self) -> Duration {
+        self.stall
     }
 
     pub fn is_offline(&self) -> bool {

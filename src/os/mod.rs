@@ -1,5 +1,8 @@
 //! Everything that differs between the systems that ponypack runs on.
 
+#[cfg(target_os = "linux")]
+#[path = "landlock.rs"]
+pub mod confine;
 mod positioned;
 #[cfg(unix)]
 mod unix;

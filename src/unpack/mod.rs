@@ -48,6 +48,8 @@ pub struct Options {
     /// The name of the conda package being read. Its `info/` goes to `info/<name>/`, so that
     /// several packages can share a tree.
     pub conda_package: Option<String>,
+    /// Stops reading a tar once the tree has this hash, since the rest cannot matter.
+    pub until: Option<crate::tree::Digest>,
 }
 
 pub fn unpack(
@@ -87,6 +89,12 @@ impl Target<'_> {
             self.writer.remove(&path)?;
         }
         Ok(Some(path))
+    }
+
+    fn is_complete(&self) -> bool {
+        self.options
+            .until
+            .is_some_and(|wanted| self.writer.tree().is_ok_and(|tree| tree.digest() == wanted))
     }
 
     fn locate(&self, name: &[u8]) -> Result<Option<TreePath>, UnpackError> {

@@ -8,6 +8,8 @@ use crate::tree::Node;
 
 /// The most that may stand between two entries: long names and PAX records are held in memory.
 const HEADER_LIMIT: u64 = 4 << 20;
+/// How many unselected entries in a row suggest that the selection is over.
+const QUIET_RUN: u64 = 1000;
 const END_MARK: u64 = 512;
 
 /// Whether a block is a tar header, by its checksum, or the end mark of an empty archive.
@@ -24,6 +26,7 @@ pub(super) fn is_start(block: &[u8]) -> bool {
 pub(super) fn entries(stream: &mut dyn Read, target: &mut Target<'_>) -> Result<(), UnpackError> {
     let allowance = Cell::new(HEADER_LIMIT);
     let mut archive = tar::Archive::new(Metered { stream, allowance: &allowance });
+    let mut since_selected = 0;
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (size, kind, name) =
@@ -32,6 +35,7 @@ pub(super) fn entries(stream: &mut dyn Read, target: &mut Target<'_>) -> Result<
         if !kind.is_pax_global_extensions()
             && let Some(path) = target.admit(&name, size)?
         {
+            since_selected = 0;
             let unsupported = |what| UnpackError::Unsupported { path: path.to_string(), what };
             let link_target = entry.link_name_bytes().unwrap_or_default().into_owned();
             if is_pax_sparse(&mut entry)? {
@@ -64,6 +68,10 @@ pub(super) fn entries(stream: &mut dyn Read, target: &mut Target<'_>) -> Result<
                 }
                 _ => return Err(unsupported("a device, pipe or other special entry")),
             }
+        }
+        since_selected += 1;
+        if since_selected == QUIET_RUN && target.is_complete() {
+            return Ok(());
         }
         io::copy(&mut entry, &mut io::sink())?;
         allowance.set(HEADER_LIMIT);

@@ -1,0 +1,98 @@
+//! The command line. Each command's own arguments stand beside its code.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use url::Url;
+
+use crate::sandbox::Isolation;
+use crate::session::Choices;
+
+/// Builds, checks, installs and packs the toolchain of ponyc, the Pony compiler
+#[derive(Debug, Parser)]
+#[command(name = "ponypack", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Build(super::build::Build),
+    Verify(super::verify::Verify),
+    Init(super::project::Init),
+    Lock(super::project::Lock),
+    Fetch(super::project::Fetch),
+    Why(super::explain::Why),
+    Log(super::explain::Log),
+    Completions(super::manual::Completions),
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The manifest [default: the nearest ponypack.toml upwards, else the embedded one]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub manifest: Option<PathBuf>,
+    /// The folder of the store and all other state
+    #[arg(long, global = true, env = "PONYPACK_HOME", hide_env_values = true, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// Use no network
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Fail rather than add to the lock file
+    #[arg(long, global = true)]
+    pub locked: bool,
+    /// A folder or URL that serves inputs by hash, such as another machine's `downloads`
+    #[arg(long, global = true, env = "PONYPACK_MIRROR", hide_env_values = true, value_name = "URL", value_parser = location)]
+    pub mirror: Vec<Url>,
+    /// The address under which conda channels are found
+    #[arg(long, global = true, env = "PONYPACK_CONDA_MIRROR", hide_env_values = true, value_name = "URL", value_parser = location)]
+    pub conda_mirror: Option<Url>,
+    /// How long a connection may stay silent
+    #[arg(long, global = true, env = "PONYPACK_TIMEOUT", hide_env_values = true, value_name = "SECONDS", default_value = "30", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub timeout: u64,
+    /// The most isolation to try for
+    #[arg(
+        long,
+        global = true,
+        env = "PONYPACK_MAX_ISOLATION",
+        hide_env_values = true,
+        value_name = "LEVEL",
+        default_value = "namespaces"
+    )]
+    pub max_isolation: Isolation,
+    /// How many cores to use [default: all]
+    #[arg(long, short, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Print the result as JSON, and progress as JSON lines
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print only results, warnings and errors
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct BundleArgs {
+    /// Add a platform to compile for; may be repeated
+    #[arg(long = "target", value_name = "TARGET")]
+    pub targets: Vec<String>,
+    /// The platform that the bundle's programs run on [default: this machine's]
+    #[arg(long)]
+    pub host: Option<String>,
+}
+
+impl BundleArgs {
+    pub fn choices(&self) -> Choices {
+        Choices { host: self.host.clone(), targets: self.targets.clone() }
+    }
+}
+
+/// A URL, or a path from the working folder.
+pub fn location(text: &str) -> std::io::Result<Url> {
+    crate::net::location(text, |path| path.into())
+}

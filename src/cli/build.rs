@@ -1,0 +1,62 @@
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, bail};
+use serde_json::json;
+
+use super::args::BundleArgs;
+use super::{Context, lines};
+
+/// Build the bundle, check it, print its store path and link ./result
+#[derive(Debug, clap::Args)]
+pub struct Build {
+    /// A source or recipe to build in place of the bundle
+    recipe: Option<String>,
+    #[command(flatten)]
+    bundle: BundleArgs,
+    /// Where to put the link
+    #[arg(long, short, value_name = "PATH", default_value = "result")]
+    out_link: PathBuf,
+    /// Print what would be fetched and built
+    #[arg(long, conflicts_with = "check")]
+    dry_run: bool,
+    /// Build everything a second time, and compare
+    #[arg(long)]
+    check: bool,
+}
+
+impl Build {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let link: PathBuf = self.out_link.components().collect();
+        if !self.dry_run && link.exists() && !link.is_symlink() {
+            bail!(
+                help = "move it away, or choose another place with `--out-link`",
+                "`{}` exists and is not a link",
+                link.display()
+            );
+        }
+        let session = context.session()?;
+        let step = session.plan(&self.bundle.choices(), self.recipe.as_deref())?;
+        let executor = session.executor()?;
+        if self.dry_run {
+            let steps = executor.missing(&step);
+            if steps.is_empty() {
+                context.reporter.note("nothing to do");
+            }
+            let listed: Vec<_> = steps.iter().map(|step| json!({ "action": step.action.verb(), "name": step.name, "id": step.id() })).collect();
+            return context.print(
+                &listed,
+                lines(steps.iter().map(|step| format!("{:<8} {}", step.action.verb(), step.id()))),
+            );
+        }
+        let entry = executor.realise(&step)?;
+        if self.check {
+            executor.check(&step)?;
+            context.reporter.note("a second build gave the same bytes");
+        }
+        session.store.link(&entry, &link).into_diagnostic()?;
+        context.print(
+            &json!({ "path": entry.path(), "link": link, "record": entry.record }),
+            entry.path().display(),
+        )
+    }
+}

@@ -1,0 +1,111 @@
+//! The `ponypack` program: the only part of the crate that prints.
+
+mod args;
+mod build;
+mod explain;
+mod listeners;
+mod manual;
+mod project;
+mod verify;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use miette::{IntoDiagnostic, MietteHandlerOpts, Result};
+use serde::Serialize;
+
+use crate::events::Reporter;
+use crate::fetch::Mirrors;
+use crate::lock;
+use crate::session::{Options, Session};
+use crate::store::Store;
+use args::{Cli, Command, Global};
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    // Unwrapped lines keep paths and hashes whole for copying.
+    let _ = miette::set_hook(Box::new(|_| {
+        Box::new(MietteHandlerOpts::new().wrap_lines(false).build())
+    }));
+    if let Some(jobs) = global.jobs {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+    }
+    let context = Context { reporter: listeners::reporter(&global), global };
+    run(command, &context).unwrap_or_else(|error| {
+        listeners::report_failure(&context.global, &error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command, context: &Context) -> Result<ExitCode> {
+    match command {
+        Command::Build(command) => command.run(context)?,
+        Command::Verify(command) => command.run(context)?,
+        Command::Init(command) => command.run(context)?,
+        Command::Lock(command) => command.run(context)?,
+        Command::Fetch(command) => command.run(context)?,
+        Command::Why(command) => command.run(context)?,
+        Command::Log(command) => command.run(context)?,
+        Command::Completions(command) => command.run()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What every command is given.
+struct Context {
+    global: Global,
+    reporter: Reporter,
+}
+
+impl Context {
+    fn options(&self) -> Options {
+        let global = &self.global;
+        Options {
+            home: global.home.clone(),
+            manifest: global.manifest.clone(),
+            offline: global.offline,
+            stall: Duration::from_secs(global.timeout),
+            lock: if global.locked { lock::Mode::Locked } else { lock::Mode::Extend },
+            jobs: global
+                .jobs
+                .or_else(|| std::thread::available_parallelism().ok())
+                .map_or(1, usize::from),
+            max_isolation: global.max_isolation,
+            mirrors: Mirrors { files: global.mirror.clone(), conda: global.conda_mirror.clone() },
+        }
+    }
+
+    fn session(&self) -> Result<Session> {
+        Ok(Session::open(self.options(), self.reporter.clone())?)
+    }
+
+    /// For commands that need no manifest.
+    fn store(&self) -> Result<Store> {
+        Ok(Store::open(self.global.home.as_deref())?)
+    }
+
+    /// Prints a command's result: `value` under `--json`, else `text`.
+    fn print(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        let text = if self.global.json {
+            serde_json::to_string_pretty(value).into_diagnostic()?
+        } else {
+            text.to_string()
+        };
+        if text.is_empty() { Ok(()) } else { emit(format!("{text}\n").as_bytes()) }
+    }
+}
+
+/// Writes to standard output, where a reader that has seen enough is no failure.
+fn emit(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.into_diagnostic(),
+    }
+}
+
+fn lines(items: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(items).join("\n")
+}

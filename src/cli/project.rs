@@ -1,0 +1,103 @@
+//! `init`, `lock` and `fetch`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result, bail};
+use serde_json::json;
+
+use super::Context;
+use super::args::BundleArgs;
+use crate::lock::Mode;
+use crate::plan::Action;
+use crate::project::{DEFAULT_MANIFEST, MANIFEST_NAME};
+use crate::session::{Options, Session};
+
+/// Write a manifest, and its lock file
+#[derive(Debug, clap::Args)]
+pub struct Init {
+    /// The project's folder
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+}
+
+impl Init {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let path = context.global.manifest.clone().unwrap_or(self.folder.join(MANIFEST_NAME));
+        if path.exists() {
+            bail!(help = "edit it, or remove it first", "`{}` already exists", path.display());
+        }
+        fs_err::create_dir_all(&self.folder).into_diagnostic()?;
+        fs_err::File::create_new(&path)
+            .and_then(|mut file| file.write_all(DEFAULT_MANIFEST.as_bytes()))
+            .into_diagnostic()?;
+        let session = pin(
+            context,
+            Options { manifest: Some(path.clone()), ..context.options() },
+            &BundleArgs::default(),
+        )?;
+        context.print(&json!({ "manifest": path, "lock": session.pins.path() }), path.display())
+    }
+}
+
+/// Pin every input of the manifest in its lock file
+#[derive(Debug, clap::Args)]
+pub struct Lock {
+    #[command(flatten)]
+    bundle: BundleArgs,
+    /// Drop every pin, and resolve again to the newest versions allowed
+    #[arg(long, conflicts_with_all = ["locked", "offline"])]
+    update: bool,
+}
+
+impl Lock {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let options = context.options();
+        let session = pin(
+            context,
+            Options { lock: if self.update { Mode::Update } else { options.lock }, ..options },
+            &self.bundle,
+        )?;
+        if session.project.path.is_none() {
+            context.reporter.note(
+                "there is no manifest, so the embedded lock applies; `ponypack init` writes both",
+            );
+        }
+        context.print(&json!({ "lock": session.pins.path() }), session.pins.path().display())
+    }
+}
+
+fn pin(context: &Context, options: Options, bundle: &BundleArgs) -> Result<Session> {
+    let session = Session::open(options, context.reporter.clone())?;
+    session.plan_everything(&bundle.choices())?;
+    session.executor()?;
+    Ok(session)
+}
+
+/// Download every input, so that `build --offline` works
+#[derive(Debug, clap::Args)]
+pub struct Fetch {
+    #[command(flatten)]
+    bundle: BundleArgs,
+}
+
+impl Fetch {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let session = context.session()?;
+        let roots = session.plan_everything(&self.bundle.choices())?;
+        let executor = session.executor()?;
+        let steps: Vec<_> = roots
+            .iter()
+            .chain([&executor.sandbox_steps().bubblewrap])
+            .flat_map(|root| root.closure())
+            .collect();
+        executor.realise_all(
+            &steps
+                .iter()
+                .filter(|step| matches!(step.action, Action::Fetch(_)))
+                .collect::<Vec<_>>(),
+        )?;
+        let downloads = session.store.home().join("downloads");
+        context.print(&json!({ "downloads": downloads }), downloads.display())
+    }
+}

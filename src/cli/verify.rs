@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result};
+
+use super::{Context, lines};
+use crate::sandbox::Sandbox;
+use crate::verify::{Stage, verify};
+
+/// Prove a bundle whole and working, wherever it stands
+#[derive(Debug, clap::Args)]
+pub struct Verify {
+    /// The bundle's top folder
+    #[arg(value_name = "DIR", default_value = "result")]
+    folder: PathBuf,
+}
+
+impl Verify {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let scratch =
+            tempfile::Builder::new().prefix("ponypack-verify-").tempdir().into_diagnostic()?;
+        // The question is whether it works on this machine, so the probes see this machine.
+        let stage = Stage {
+            sandbox: &Sandbox::CleanEnv,
+            system: PathBuf::new(),
+            folder: scratch.path().join("probes"),
+        };
+        let home = crate::store::Store::locate(context.global.home.as_deref()).ok();
+        let report = verify(&self.folder, home.as_deref(), &stage)?;
+        let passed = report.passed.iter().map(|check| format!("ok: {check}"));
+        context.print(
+            &report,
+            lines(passed.chain(report.skipped.iter().map(|probe| format!("not run: {probe}")))),
+        )
+    }
+}

@@ -1,0 +1,96 @@
+//! Runs a recipe's script in the sandbox and adopts what it wrote.
+
+use std::path::Path;
+
+use super::{BuildError, Executor};
+use crate::plan::{Script, Step};
+use crate::sandbox::Job;
+use crate::store::Staging;
+use crate::tree::{Access, Tree};
+use crate::{checkpoint, os};
+
+const EXCERPT_LINES: usize = 15;
+
+impl Executor<'_> {
+    pub(super) fn run_script(
+        &self,
+        step: &Step,
+        script: &Script,
+        staging: &Staging,
+    ) -> Result<Tree, BuildError> {
+        let _task = self.reporter.task("building", &step.name);
+        let (sandbox, folder) = (self.shared_sandbox()?, self.store.build_folder(&step.id()));
+        os::remove_all(&folder)?;
+        fs_err::create_dir_all(folder.join("out"))?;
+        fs_err::write(folder.join("script"), &script.script)?;
+
+        let env = script.env.iter().map(|(name, value)| (name.clone(), value.into())).collect();
+        let mounts = [("tools".into(), self.entry(&script.tools)?.path())].into();
+        let mut job =
+            Job { folder: folder.clone(), system: self.entry(&script.system)?.path(), mounts, env };
+        let root = sandbox.root(&job);
+        job.env.extend([
+            ("out".into(), root.join("out").into()),
+            ("jobs".into(), self.policy.jobs.to_string().into()),
+        ]);
+        for (name, input) in &script.inputs {
+            job.mounts.insert(format!("in/{name}"), self.entry(input)?.path());
+            job.env.insert(name.clone(), root.join("in").join(name).into());
+        }
+
+        let log = self.store.log_path(&step.id());
+        let stdout = fs_err::File::create(&log)?.into_parts().0;
+        // A script that outlives a killed ponypack keeps the lock, and so its folder, to itself.
+        let (stderr, stdin) = (stdout.try_clone()?, staging.lock.as_stdin()?);
+        let mut child = sandbox.spawn(&job, &root.join("tools/bin/bash"), |command| {
+            command
+                .args(["--norc", "-euo", "pipefail"])
+                .arg(root.join("script"))
+                .stdin(stdin)
+                .stdout(stdout)
+                .stderr(stderr);
+        })?;
+        let status = child.wait()?;
+        if !status.success() {
+            return Err(BuildError::Script {
+                name: step.name.clone(),
+                status,
+                excerpt: excerpt(&fs_err::read(&log)?),
+                log,
+            });
+        }
+        checkpoint::reach("script.done")?;
+        let tree = adopt(&folder.join("out"), &staging.out())?;
+        os::remove_all(&folder)?;
+        if tree.nodes.is_empty() {
+            return Err(BuildError::NoOutput { name: step.name.clone() });
+        }
+        Ok(tree)
+    }
+}
+
+/// Copying, rather than moving, leaves behind the modes, times and hard links that a script made.
+fn adopt(written: &Path, out: &Path) -> Result<Tree, BuildError> {
+    if !fs_err::symlink_metadata(written).is_ok_and(|metadata| metadata.is_dir()) {
+        return Ok(Tree::default());
+    }
+    let tree = Tree::scan(written)?;
+    tree.copy(written, out, Access::ReadOnly)?;
+    Ok(tree)
+}
+
+/// The lines around the first error in a log, or else its end.
+fn excerpt(log: &[u8]) -> String {
+    let text = String::from_utf8_lossy(log);
+    let lines: Vec<&str> = text.lines().collect();
+    let first_error =
+        lines.iter().position(|line| line.contains("error:") || line.contains("CMake Error"));
+    let start = first_error
+        .map_or(lines.len().saturating_sub(EXCERPT_LINES), |line| line.saturating_sub(2));
+    lines[start..]
+        .iter()
+        .take(EXCERPT_LINES)
+        .map(|line| line.chars().take(300).collect::<String>())
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,109 @@
+//! conda channels by name, through the rattler crates. No other module uses them.
+
+use std::error::Error;
+use std::io;
+
+use rattler_conda_types::{
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, ParseStrictness,
+    RepoDataRecord, Subdir,
+};
+use rattler_repodata_gateway::Gateway;
+use rattler_solve::{SolverImpl, SolverTask, resolvo};
+use url::Url;
+
+use super::Fetcher;
+use crate::lock::Package;
+use crate::tree::Digest;
+
+/// What a solve may assume of the system, by subdir. It is not asked, so that every machine
+/// writes the same lock.
+const VIRTUAL_PACKAGES: &str = include_str!("../../recipes/conda/virtual-packages.toml");
+
+impl Fetcher {
+    pub(super) fn channel_url(&self, name: &str) -> io::Result<Url> {
+        Ok(self.channel(name)?.base_url.into())
+    }
+
+    fn channel(&self, name: &str) -> io::Result<Channel> {
+        let mut config = ChannelConfig::default_with_root_dir(self.store.home().into());
+        if let Some(mirror) = &self.mirrors.conda {
+            config.channel_alias = super::below(mirror, "");
+        }
+        Channel::from_str(name, &config).map_err(io::Error::other)
+    }
+
+    pub(super) fn resolve_conda(
+        &self,
+        channel: &str,
+        subdir: &str,
+        specs: &[String],
+        dependencies: bool,
+    ) -> Result<Vec<Package>, Box<dyn Error>> {
+        let specs = specs
+            .iter()
+            .map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient))
+            .collect::<Result<Vec<_>, _>>()?;
+        let client = reqwest::Client::builder()
+            .user_agent(crate::net::USER_AGENT)
+            .read_timeout(self.net.stall())
+            .build()?;
+        let gateway = Gateway::builder()
+            .with_client(client)
+            .with_cache_dir(self.store.home().join("conda"))
+            .finish();
+        let subdirs = std::collections::BTreeSet::from([subdir.parse()?, Subdir::NoArch]);
+        let query = gateway
+            .query([self.channel(channel)?], Vec::from_iter(subdirs), specs.clone())
+            .recursive(dependencies);
+        let index = tokio::runtime::Runtime::new()?.block_on(async { query.await })?.repodata;
+        let mut records = if dependencies {
+            let task = SolverTask {
+                specs,
+                virtual_packages: virtual_packages(subdir)?,
+                ..SolverTask::from_iter(&index)
+            };
+            resolvo::Solver.solve(task)?.records
+        } else {
+            let newest = |spec: &MatchSpec| {
+                let matching = index
+                    .iter()
+                    .flat_map(|part| part.iter())
+                    .filter(|record| spec.matches(*record));
+                matching.max().cloned().ok_or_else(|| format!("no package matches `{spec}`"))
+            };
+            specs.iter().map(newest).collect::<Result<_, _>>()?
+        };
+        records.sort();
+        records.into_iter().map(package).collect()
+    }
+}
+
+fn virtual_packages(subdir: &str) -> Result<Vec<GenericVirtualPackage>, Box<dyn Error>> {
+    let table: std::collections::BTreeMap<String, std::collections::BTreeMap<String, String>> =
+        toml::from_str(VIRTUAL_PACKAGES)?;
+    let assumed = table.get(subdir).into_iter().flatten();
+    assumed
+        .map(|(name, version)| {
+            Ok(GenericVirtualPackage {
+                name: name.parse()?,
+                version: version.parse()?,
+                build_string: "0".parse()?,
+            })
+        })
+        .collect()
+}
+
+fn package(found: RepoDataRecord) -> Result<Package, Box<dyn Error>> {
+    let record = found.package_record;
+    let file = format!("{}/{}", record.subdir, found.identifier);
+    let sha256 = Digest(
+        record.sha256.ok_or_else(|| format!("the channel gives no SHA-256 for `{file}`"))?.into(),
+    );
+    Ok(Package {
+        name: record.name.as_normalized().into(),
+        version: record.version.to_string(),
+        file: Some(file),
+        sha256,
+        license: record.license,
+    })
+}

@@ -1,0 +1,103 @@
+//! `ponypack.lock`: the exact files behind every request that a source makes by name.
+//!
+//! It holds no registry's address, and its order is fixed, so that diffs are small.
+
+mod pins;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use pins::{LockError, Mode, Pins};
+
+use crate::project::{Document, Mistake};
+use crate::tree::Digest;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Request {
+    Conda { channel: String, subdir: String, specs: Vec<String>, dependencies: bool },
+    Debian { arch: String, names: Vec<String> },
+    Url { url: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    /// Its path within its conda channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    pub sha256: Digest,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Lock {
+    pub pins: BTreeMap<Request, Vec<Package>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    format: u32,
+    #[serde(default)]
+    pin: Vec<Pin>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pin {
+    #[serde(flatten)]
+    request: Request,
+    package: Vec<Package>,
+}
+
+impl Lock {
+    pub fn parse(document: &Document) -> Result<Self, Box<Mistake>> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: toml::Spanned<u32>,
+        }
+        match document.parse::<File>() {
+            Ok(file) if file.format == FORMAT => Ok(Self {
+                pins: file.pin.into_iter().map(|pin| (pin.request, pin.package)).collect(),
+            }),
+            outcome => {
+                let format = document.parse::<Header>()?.format;
+                let message = format!("this ponypack reads lock files of format {FORMAT} only");
+                let newer =
+                    || document.mistake(format.span(), message, Some("upgrade ponypack".into()));
+                Err(outcome.err().filter(|_| *format.get_ref() == FORMAT).unwrap_or_else(newer))
+            }
+        }
+    }
+
+    pub fn to_toml(&self) -> String {
+        let pin = self
+            .pins
+            .iter()
+            .map(|(request, package)| Pin { request: request.clone(), package: package.clone() })
+            .collect();
+        let body = toml::to_string(&File { format: FORMAT, pin })
+            .expect("a lock holds only strings and tables");
+        format!("# Written by `ponypack lock`. Commit it; do not edit it.\n{body}")
+    }
+}
+
+impl std::fmt::Display for Request {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Conda { channel, subdir, specs, .. } => {
+                write!(formatter, "`{}` from {channel}/{subdir}", specs.join("`, `"))
+            }
+            Self::Debian { arch, names } => {
+                write!(formatter, "`{}` from Debian for {arch}", names.join("`, `"))
+            }
+            Self::Url { url } => url.fmt(formatter),
+        }
+    }
+}

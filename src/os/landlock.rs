@@ -1,0 +1,63 @@
+//! Confinement without namespaces, on Linux.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, path_beneath_rules,
+};
+
+/// Landlock cannot remap paths, so programs need the host's loader, libraries and `/bin/sh`.
+const HOST_PARTS: [&str; 10] = [
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/etc/ld.so.cache",
+    "/bin/sh",
+    "/usr/bin/env",
+    "/proc",
+    "/dev/urandom",
+    "/dev/zero",
+];
+
+/// The first version that restricts TCP as well as files.
+const VERSION: ABI = ABI::V4;
+
+fn ruleset() -> Result<landlock::RulesetCreated, RulesetError> {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset
+        .handle_access(AccessFs::from_all(VERSION))?
+        .handle_access(AccessNet::from_all(VERSION))?
+        .create()
+}
+
+pub fn is_available() -> bool {
+    ruleset().is_ok()
+}
+
+pub fn spawn(
+    command: &mut Command,
+    readable: &[&PathBuf],
+    writable: &[&PathBuf],
+) -> io::Result<Child> {
+    let restrict = || {
+        let (read, write) = (AccessFs::from_read(VERSION), AccessFs::from_all(VERSION));
+        let rules = path_beneath_rules(HOST_PARTS, read).chain(path_beneath_rules(readable, read));
+        ruleset()?
+            .add_rules(
+                rules
+                    .chain(path_beneath_rules(writable, write))
+                    .chain(path_beneath_rules(["/dev/null"], write)),
+            )?
+            .restrict_self()
+    };
+    // A restriction binds one thread and its children, so a spare thread takes it.
+    std::thread::scope(|scope| {
+        let spawner =
+            scope.spawn(|| restrict().map_err(io::Error::other).and_then(|_| command.spawn()));
+        spawner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

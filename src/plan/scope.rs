@@ -1,0 +1,157 @@
+//! The variables of templates, and their evaluation.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value};
+use serde::Serialize;
+
+use crate::platform::Platform;
+use crate::project::{Document, Mistake, Text};
+use crate::tree::TreePath;
+
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment
+});
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Vars(BTreeMap<Arc<str>, Value>);
+
+impl Vars {
+    pub fn set(&mut self, name: &str, value: impl Serialize) {
+        self.0.insert(name.into(), Value::from(Serde(value)));
+    }
+
+    pub fn with(&self, name: &str, value: impl Serialize) -> Self {
+        let mut changed = self.clone();
+        changed.set(name, value);
+        changed
+    }
+
+    pub(super) fn without(&self, name: &str) -> Self {
+        let mut changed = self.clone();
+        changed.0.remove(name);
+        changed
+    }
+}
+
+/// Variables as seen from one file.
+pub(super) struct Scope<'a> {
+    pub document: &'a Document,
+    pub vars: Vars,
+    context: Value,
+}
+
+type Outcome<T> = Result<T, Box<Mistake>>;
+
+impl<'a> Scope<'a> {
+    pub fn new(document: &'a Document, vars: Vars) -> Self {
+        let context = Value::from_object(vars.0.clone());
+        Self { document, vars, context }
+    }
+
+    pub fn mistake(
+        &self,
+        at: &Text,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Box<Mistake> {
+        self.document.mistake(at.span(), message, Some(help.into()))
+    }
+
+    pub fn text(&self, text: &Text) -> Outcome<String> {
+        let template = text.get_ref();
+        if !template.contains("{{") && !template.contains("{%") {
+            return Ok(template.clone());
+        }
+        let rendered = TEMPLATES
+            .render_str(template, self.context.clone())
+            .map_err(|error| self.failed(text, &error))?;
+        // The engine drops a last newline, which a file wants.
+        Ok(if template.ends_with('\n') && !rendered.is_empty() {
+            rendered + "\n"
+        } else {
+            rendered
+        })
+    }
+
+    /// `None` where it is absent or comes out empty.
+    pub fn optional(&self, text: Option<&Text>) -> Outcome<Option<String>> {
+        Ok(text.map(|text| self.text(text)).transpose()?.filter(|text| !text.is_empty()))
+    }
+
+    /// Items that come out empty are dropped.
+    pub fn list(&self, texts: &[Text]) -> Outcome<Vec<String>> {
+        texts.iter().filter_map(|text| self.optional(Some(text)).transpose()).collect()
+    }
+
+    pub fn globs(&self, texts: &[Text]) -> Outcome<Vec<String>> {
+        for text in texts {
+            globset::Glob::new(&self.text(text)?).map_err(|error| {
+                self.mistake(text, error.to_string(), "escape `[` and `{` with a backslash")
+            })?;
+        }
+        self.list(texts)
+    }
+
+    /// `None` for the root of a tree.
+    pub fn path(&self, text: Option<&Text>) -> Outcome<Option<TreePath>> {
+        let (Some(text), Some(path)) = (text, self.optional(text)?.filter(|path| path != "."))
+        else {
+            return Ok(None);
+        };
+        TreePath::new(&path).map(Some).map_err(|error| {
+            self.mistake(text, error.to_string(), "give a relative path without `..`")
+        })
+    }
+
+    pub fn evaluate(&self, text: &Text) -> Outcome<Value> {
+        let value = TEMPLATES
+            .compile_expression_owned(text.get_ref().clone())
+            .and_then(|expression| expression.eval(self.context.clone()));
+        match value.map_err(|error| self.failed(text, &error))? {
+            value if value.is_undefined() => {
+                Err(self.failed(text, &minijinja::ErrorKind::UndefinedError.into()))
+            }
+            value => Ok(value),
+        }
+    }
+
+    pub fn each(&self, text: &Text) -> Outcome<Vec<Self>> {
+        let items = self.evaluate(text)?.try_iter().map_err(|error| self.failed(text, &error))?;
+        Ok(items.map(|item| Self::new(self.document, self.vars.with("item", item))).collect())
+    }
+
+    /// Applies a `with` table. `host` and `target` are looked up in the platform table.
+    pub fn rebind(self, changes: &BTreeMap<String, Text>) -> Outcome<Self> {
+        if changes.is_empty() {
+            return Ok(self);
+        }
+        let mut vars = self.vars.clone();
+        for (name, text) in changes {
+            let value = self.text(text)?;
+            match name.as_str() {
+                "host" | "target" => vars.set(
+                    name,
+                    Platform::named(&value)
+                        .map_err(|error| self.mistake(text, error.to_string(), error.help))?,
+                ),
+                _ => vars.set(name, value),
+            }
+        }
+        Ok(Self::new(self.document, vars))
+    }
+
+    fn failed(&self, text: &Text, error: &minijinja::Error) -> Box<Mistake> {
+        let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+        let names: Vec<&str> = self.vars.0.keys().map(|name| &**name).collect();
+        self.mistake(
+            text,
+            format!("{} in a template{detail}", error.kind()),
+            format!("the variables are `{}`", names.join("`, `")),
+        )
+    }
+}

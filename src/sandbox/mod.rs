@@ -1,0 +1,143 @@
+//! Runs a command where it sees only what it is given.
+
+mod bubblewrap;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use serde::{Deserialize, Serialize};
+
+use crate::os;
+use crate::tree::FIXED_TIME;
+pub use bubblewrap::Bubblewrap;
+
+/// The recipes that every sandbox is made of.
+pub const SHELL_RECIPE: &str = "shell";
+pub const SYSTEM_RECIPE: &str = "sandbox-system";
+pub const BUBBLEWRAP_RECIPE: &str = "sandbox-bubblewrap";
+
+/// The variables that the sandbox sets itself.
+pub const RESERVED_VARIABLES: [&str; 6] = ["root", "out", "jobs", "PATH", "HOME", "TMPDIR"];
+
+/// Where a job's folder appears under namespaces.
+const FIXED_ROOT: &str = "/build";
+
+/// How well a build was kept from the host, from least to most.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Isolation {
+    /// A cleared environment only
+    CleanEnv,
+    /// No TCP, and no files but the inputs and the host's shared libraries
+    Landlock,
+    /// A private root and network, with nothing of the host
+    Namespaces,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+pub struct Job {
+    /// The only writable folder. The command starts in `work/` under it.
+    pub folder: PathBuf,
+    /// The pinned C library, laid out as a root.
+    pub system: PathBuf,
+    /// Read-only folders, by their path below the job's folder.
+    pub mounts: BTreeMap<String, PathBuf>,
+    pub env: BTreeMap<String, OsString>,
+}
+
+#[derive(Debug)]
+pub enum Sandbox {
+    Namespaces(Bubblewrap),
+    Landlock,
+    CleanEnv,
+}
+
+impl Sandbox {
+    /// The strongest sandbox that works here, found by trying; `refusal` hears why namespaces do not.
+    pub fn strongest(
+        pinned: Option<(&Path, &Path)>,
+        ceiling: Isolation,
+        refusal: impl FnOnce(String),
+    ) -> Self {
+        if let Some((bubblewrap, system)) = pinned {
+            match Bubblewrap::probe(bubblewrap, system) {
+                Ok(bubblewrap) => return Self::Namespaces(bubblewrap),
+                Err(problem) => refusal(problem),
+            }
+        }
+        if ceiling >= Isolation::Landlock && os::confine::is_available() {
+            Self::Landlock
+        } else {
+            Self::CleanEnv
+        }
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        match self {
+            Self::Namespaces(_) => Isolation::Namespaces,
+            Self::Landlock => Isolation::Landlock,
+            Self::CleanEnv => Isolation::CleanEnv,
+        }
+    }
+
+    /// The job's folder as its commands see it.
+    pub fn root(&self, job: &Job) -> PathBuf {
+        match self {
+            Self::Namespaces(_) => FIXED_ROOT.into(),
+            _ => job.folder.clone(),
+        }
+    }
+
+    /// Starts `program`, a path as the job sees it. `prepare` adds arguments and streams.
+    pub fn spawn(
+        &self,
+        job: &Job,
+        program: &Path,
+        prepare: impl FnOnce(&mut Command),
+    ) -> io::Result<Child> {
+        for folder in ["work", "home", "tmp", "in"] {
+            fs_err::create_dir_all(job.folder.join(folder))?;
+        }
+        let mut command = match self {
+            Self::Namespaces(bubblewrap) => bubblewrap.command(job, program)?,
+            _ => {
+                for (place, folder) in &job.mounts {
+                    os::remove_all(&job.folder.join(place))?;
+                    os::symlink(folder, &job.folder.join(place))?;
+                }
+                Command::new(program)
+            }
+        };
+        let root = self.root(job);
+        command.current_dir(job.folder.join("work")).env_clear();
+        command.envs([
+            ("PATH", root.join("tools/bin")),
+            ("HOME", root.join("home")),
+            ("TMPDIR", root.join("tmp")),
+            ("root", root),
+        ]);
+        command
+            .envs([("LC_ALL", "C"), ("TZ", "UTC"), ("SOURCE_DATE_EPOCH", &FIXED_TIME.to_string())])
+            .envs(&job.env);
+        prepare(&mut command);
+        match self {
+            Self::Landlock => os::confine::spawn(
+                &mut command,
+                &job.mounts.values().collect::<Vec<_>>(),
+                &[&job.folder],
+            ),
+            _ => command.spawn(),
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! One run's project, store, lock and network, and the planning of its bundle.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use miette::Diagnostic;
+use thiserror::Error;
+use url::Url;
+
+use crate::bundle::Description;
+use crate::events::Reporter;
+use crate::execute::{BuildError, Executor, Policy, SandboxSteps};
+use crate::fetch::{Fetcher, Mirrors};
+use crate::lock::{self, Pins};
+use crate::net::Net;
+use crate::plan::{Action, BundleStep, PlanError, Planner, Step, Vars};
+use crate::platform::Platform;
+use crate::project::{Component, Project, ProjectError, Text, suggestion};
+use crate::sandbox::{BUBBLEWRAP_RECIPE, Isolation, SYSTEM_RECIPE};
+use crate::store::{Entry, Store, StoreError};
+
+const CONTENT_RECIPE: &str = "bundle-content";
+
+#[derive(Debug, Error, Diagnostic)]
+pub enum SessionError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Project(#[from] ProjectError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Build(#[from] BuildError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub home: Option<PathBuf>,
+    pub manifest: Option<PathBuf>,
+    pub offline: bool,
+    /// How long a connection may stay silent.
+    pub stall: Duration,
+    pub lock: lock::Mode,
+    pub jobs: usize,
+    pub max_isolation: Isolation,
+    /// Asked before the manifest's.
+    pub mirrors: Mirrors,
+}
+
+/// What the command line changes about the manifest's bundle.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    pub host: Option<String>,
+    pub targets: Vec<String>,
+}
+
+pub struct Session {
+    pub project: Project,
+    pub store: Store,
+    pub pins: Pins,
+    pub fetcher: Fetcher,
+    pub reporter: Reporter,
+    pub options: Options,
+}
+
+/// A planner, with the variables and the description of the chosen bundle.
+pub struct Setting<'a> {
+    pub planner: Planner<'a>,
+    pub vars: Vars,
+    pub description: Description,
+}
+
+impl Session {
+    pub fn open(options: Options, reporter: Reporter) -> Result<Self, SessionError> {
+        let project = Project::open(options.manifest.as_deref(), &std::env::current_dir()?)?;
+        let store = Store::open(options.home.as_deref())?;
+        let lock_path = project.lock_path().unwrap_or_else(|| store.home().join("default.lock"));
+        let pins = Pins::open(lock_path, project.path.is_some(), options.lock)?;
+        let mut mirrors = options.mirrors.clone();
+        let locate =
+            |text: &Text| crate::net::location(text.get_ref(), |path| project.document.path(path));
+        for mirror in &project.manifest.mirrors.files {
+            mirrors.files.push(locate(mirror)?);
+        }
+        let conda: Option<Url> = project.manifest.mirrors.conda.as_ref().map(locate).transpose()?;
+        mirrors.conda = mirrors.conda.or(conda);
+        let fetcher = Fetcher::new(
+            store.clone(),
+            Arc::new(Net::new(options.offline, options.stall)),
+            mirrors,
+            reporter.clone(),
+        );
+        Ok(Self { project, store, pins, fetcher, reporter, options })
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        Planner::new(&self.project.cookbook, &self.pins, &self.fetcher)
+    }
+
+    /// The manifest's variables, with this machine as `build`.
+    pub fn base_vars(&self) -> Result<Vars, PlanError> {
+        let mut vars = Vars::default();
+        for (name, value) in &self.project.cookbook.vars {
+            vars.set(name, value);
+        }
+        vars.set("build", Platform::current()?);
+        Ok(vars)
+    }
+
+    /// Settles what the manifest and the command line ask for.
+    pub fn setting(&self, choices: &Choices) -> Result<Setting<'_>, SessionError> {
+        let (given, defaults) = (&self.project.manifest.bundle, &self.project.defaults);
+        let host = match (&choices.host, &given.host) {
+            (Some(name), _) => Platform::named(name).map_err(PlanError::from)?,
+            (None, Some(name)) => self.platform(name)?,
+            (None, None) => Platform::current().map_err(PlanError::from)?,
+        };
+        let listed = given.targets.iter().map(|name| self.platform(name));
+        let targets = listed
+            .chain(choices.targets.iter().map(|name| Ok(Platform::named(name)?)))
+            .map(|target| Ok(target?.name.clone()));
+        let targets: BTreeSet<String> = targets.collect::<Result<_, PlanError>>()?;
+        let llvm = given
+            .llvm
+            .as_ref()
+            .or(defaults.llvm.as_ref())
+            .expect("the embedded manifest names an LLVM");
+        let glibc = given
+            .glibc
+            .as_ref()
+            .or(defaults.glibc.as_ref())
+            .expect("the embedded manifest names a glibc");
+        self.offered("glibc_versions", glibc.get_ref(), glibc.span())?;
+        let mut components: BTreeSet<Component> = given
+            .components
+            .as_ref()
+            .or(defaults.components.as_ref())
+            .into_iter()
+            .flatten()
+            .copied()
+            .collect();
+        if components.contains(&Component::ClangCxx) {
+            components.extend([Component::Clang, Component::Sysroot]);
+        }
+        let description = Description {
+            host: host.name.clone(),
+            targets: targets.into_iter().filter(|target| *target != host.name).collect(),
+            arch: host.pony_arch.clone(),
+            llvm: *llvm.get_ref(),
+            llvm_version: self
+                .offered("llvm_versions", &llvm.get_ref().to_string(), llvm.span())?
+                .into(),
+            components,
+            glibc_floor: None,
+            inputs: BTreeSet::new(),
+        };
+        let mut vars = self.base_vars()?;
+        vars.set("host", host);
+        vars.set("target", host);
+        vars.set(
+            "targets",
+            std::iter::once(&host.name).chain(&description.targets).collect::<Vec<_>>(),
+        );
+        vars.set("arch", &description.arch);
+        vars.set("llvm", description.llvm);
+        vars.set("llvm_version", &description.llvm_version);
+        vars.set("glibc", glibc.get_ref());
+        vars.set("components", &description.components);
+        vars.set("extras", &given.extras);
+        Ok(Setting { planner: self.planner(), vars, description })
+    }
+
+    /// Call it after planning: it also saves the pins that planning added.
+    pub fn executor(&self) -> Result<Executor<'_>, SessionError> {
+        let (mut planner, vars) = (self.planner(), self.base_vars()?);
+        let steps = SandboxSteps {
+            bubblewrap: planner.plan(BUBBLEWRAP_RECIPE, &vars)?,
+            system: planner.plan(SYSTEM_RECIPE, &vars)?,
+        };
+        self.pins.save()?;
+        let required = self.project.manifest.bundle.isolation.unwrap_or(Isolation::CleanEnv);
+        let policy =
+            Policy { jobs: self.options.jobs, required, ceiling: self.options.max_isolation };
+        Ok(Executor::new(&self.store, &self.fetcher, &self.reporter, policy, steps))
+    }
+
+    /// Plans the named source or recipe, or else the bundle.
+    pub fn plan(&self, choices: &Choices, name: Option<&str>) -> Result<Arc<Step>, SessionError> {
+        let mut setting = self.setting(choices)?;
+        Ok(match name.filter(|name| *name != "bundle") {
+            Some(name) => setting.plan(name)?,
+            None => setting.bundle()?,
+        })
+    }
+
+    /// Plans the bundle and each of the manifest's own definitions, for `lock` and `fetch`.
+    pub fn plan_everything(&self, choices: &Choices) -> Result<Vec<Arc<Step>>, SessionError> {
+        let mut setting = self.setting(choices)?;
+        let own =
+            self.project.cookbook.definitions.iter().filter(|(_, definition)| {
+                Arc::ptr_eq(&definition.document, &self.project.document)
+            });
+        let mut steps = own.map(|(name, _)| setting.plan(name)).collect::<Result<Vec<_>, _>>()?;
+        steps.push(setting.bundle()?);
+        Ok(steps)
+    }
+
+    /// The chosen bundle, built if need be.
+    pub fn bundle(&self, choices: &Choices) -> Result<Entry, SessionError> {
+        let step = self.plan(choices, None)?;
+        Ok(self.executor()?.realise(&step)?)
+    }
+
+    fn platform(&self, name: &Text) -> Result<&'static Platform, PlanError> {
+        Ok(Platform::named(name.get_ref()).map_err(|error| {
+            self.project.document.mistake(name.span(), error.to_string(), Some(error.help))
+        })?)
+    }
+
+    /// The value for `version` in one of the recipes' tables of versions.
+    fn offered(
+        &self,
+        table: &str,
+        version: &str,
+        span: std::ops::Range<usize>,
+    ) -> Result<&str, PlanError> {
+        let offered = self.project.cookbook.vars.get(table).and_then(toml::Value::as_table);
+        offered.and_then(|offered| offered.get(version)?.as_str()).ok_or_else(|| {
+            let help = suggestion(
+                "",
+                offered.into_iter().flat_map(|offered| offered.keys().map(String::as_str)),
+            );
+            self.project
+                .document
+                .mistake(span, format!("no recipe offers version {version}"), Some(help))
+                .into()
+        })
+    }
+}
+
+impl Setting<'_> {
+    pub fn plan(&mut self, name: &str) -> Result<Arc<Step>, PlanError> {
+        self.planner.plan(name, &self.vars)
+    }
+
+    pub fn bundle(mut self) -> Result<Arc<Step>, PlanError> {
+        let (content, system) = (self.plan(CONTENT_RECIPE)?, self.plan(SYSTEM_RECIPE)?);
+        for step in content.closure() {
+            if let Action::Fetch(fetch) = &step.action {
+                self.description.inputs.extend(fetch.items.iter().map(|item| item.input.clone()));
+            }
+        }
+        Ok(Step::new(
+            "bundle",
+            Action::Bundle(Box::new(BundleStep { content, description: self.description, system })),
+        ))
+    }
+}
