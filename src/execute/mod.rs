@@ -297,16 +297,8 @@ impl<'a> Executor<'a> {
     }
 
     fn note_failure<T>(&self, outcome: Result<T, BuildError>) -> Option<T> {
-        outcome
-            .map_err(|error| {
-                drop(
-                    self.first_failure
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .get_or_insert(error),
-                )
-            })
-            .ok()
+        let mut first = self.first_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        outcome.map_err(|error| *first = first.take().or(Some(error))).ok()
     }
 
     /// The failure that started it all, in place of one that merely followed from it.

@@ -151,7 +151,7 @@ impl Fetcher {
                 let mut file = fs_err::File::open(self.download_path(item.input.pin.digest()))?;
                 match &fetch.file {
                     Some(name) => {
-                        drop(writer.file(name, false, file.metadata()?.len(), &mut file)?)
+                        writer.file(name, false, file.metadata()?.len(), &mut file)?;
                     }
                     None => {
                         unpack::unpack(&mut file, &options(item), &writer).map_err(|source| {
