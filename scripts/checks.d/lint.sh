@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+cargo fmt --check
+cargo clippy --locked --all-targets -- --deny warnings
+shellcheck --external-sources .ci/run scripts/setup scripts/test scripts/*.d/*.sh

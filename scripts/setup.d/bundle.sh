@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+debian bzip2 git libarchive-tools openssl python3 shellcheck unzip xz-utils zip zstd
+inputs fetch > /dev/null

@@ -1,0 +1,5 @@
+//! Tests of the program as users run it. All traffic stays on loopback.
+
+mod support;
+
+mod bundle;

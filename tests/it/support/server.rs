@@ -1,0 +1,123 @@
+//! A loopback HTTP server that can misbehave in ways that real libraries will not.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub path: String,
+    /// By lower-case name.
+    pub headers: BTreeMap<String, String>,
+    /// How many requests came before it.
+    pub number: usize,
+}
+
+#[derive(Default)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Vec<u8>,
+    /// Sends only so many bytes of the body.
+    pub cut_at: Option<usize>,
+    /// Waits so long after each KiB.
+    pub pause: Duration,
+    /// Waits so long before closing.
+    pub linger: Duration,
+}
+
+impl Reply {
+    pub fn ok(body: impl Into<Vec<u8>>) -> Self {
+        Self { status: 200, body: body.into(), ..Self::default() }
+    }
+
+    pub fn status(status: u16) -> Self {
+        Self { status, ..Self::default() }
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    /// `content`, or the part of it that the request's `Range` asks for.
+    pub fn ranged(request: &Request, content: &[u8]) -> Self {
+        let start = request.headers.get("range").and_then(|range| {
+            range.strip_prefix("bytes=")?.strip_suffix('-')?.parse::<usize>().ok()
+        });
+        match start {
+            None => Self::ok(content),
+            Some(start) if start >= content.len() => Self::status(416),
+            Some(start) => Self { status: 206, ..Self::ok(&content[start..]) }.header(
+                "Content-Range",
+                format!("bytes {start}-{}/{}", content.len() - 1, content.len()),
+            ),
+        }
+    }
+}
+
+pub struct Server {
+    /// Without a trailing slash.
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Server {
+    pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
+        let (requests, answer) = (server.requests.clone(), Arc::new(answer));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (requests, answer) = (requests.clone(), answer.clone());
+                std::thread::spawn(move || serve(stream, &requests, &*answer));
+            }
+        });
+        server
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+fn serve(
+    mut stream: TcpStream,
+    requests: &Mutex<Vec<Request>>,
+    answer: &dyn Fn(&Request) -> Reply,
+) -> std::io::Result<()> {
+    let mut lines =
+        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let path = lines.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().into();
+    let headers = lines
+        .filter_map(|line| {
+            line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()))
+        })
+        .collect();
+    let mut seen = requests.lock().unwrap();
+    let request = Request { path, headers, number: seen.len() };
+    seen.push(request.clone());
+    drop(seen);
+
+    let reply = answer(&request);
+    let headers: String =
+        reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let head = format!(
+        "HTTP/1.1 {} X\r\nContent-Length: {}\r\nConnection: close\r\n{headers}\r\n",
+        reply.status,
+        reply.body.len()
+    );
+    stream.write_all(head.as_bytes())?;
+    let body = &reply.body[..reply.cut_at.unwrap_or(usize::MAX).min(reply.body.len())];
+    for chunk in body.chunks(if reply.pause.is_zero() { usize::MAX } else { 1024 }) {
+        stream.write_all(chunk)?;
+        std::thread::sleep(reply.pause);
+    }
+    std::thread::sleep(reply.linger);
+    Ok(())
+}
