@@ -11,6 +11,7 @@ use thiserror::Error;
 use url::Url;
 
 use crate::bundle::Description;
+use crate::cache::{self, CacheError, Caches};
 use crate::events::Reporter;
 use crate::execute::{BuildError, Executor, Policy, SandboxSteps};
 use crate::fetch::{Fetcher, Mirrors};
@@ -39,6 +40,9 @@ pub enum SessionError {
     #[diagnostic(transparent)]
     Build(#[from] BuildError),
     #[error(transparent)]
+    #[diagnostic(transparent)]
+    Cache(#[from] CacheError),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -54,6 +58,10 @@ pub struct Options {
     pub max_isolation: Isolation,
     /// Asked before the manifest's.
     pub mirrors: Mirrors,
+    /// Folders or URLs, asked before the manifest's.
+    pub caches: Vec<String>,
+    /// Public keys, or their files.
+    pub trusted_keys: Vec<String>,
 }
 
 /// What the command line changes about the manifest's bundle.
@@ -68,6 +76,7 @@ pub struct Session {
     pub store: Store,
     pub pins: Pins,
     pub fetcher: Fetcher,
+    pub caches: cache::Settings,
     pub reporter: Reporter,
     pub options: Options,
 }
@@ -99,7 +108,8 @@ impl Session {
             mirrors,
             reporter.clone(),
         );
-        Ok(Self { project, store, pins, fetcher, reporter, options })
+        let caches = cache::Settings::new(&options.caches, &options.trusted_keys, &project)?;
+        Ok(Self { project, store, pins, fetcher, caches, reporter, options })
     }
 
     pub fn planner(&self) -> Planner<'_> {
@@ -190,7 +200,8 @@ impl Session {
         let required = self.project.manifest.bundle.isolation.unwrap_or(Isolation::CleanEnv);
         let policy =
             Policy { jobs: self.options.jobs, required, ceiling: self.options.max_isolation };
-        Ok(Executor::new(&self.store, &self.fetcher, &self.reporter, policy, steps))
+        let caches = Caches::new(&self.caches, &self.fetcher.net, &self.store, &self.reporter)?;
+        Ok(Executor::new(&self.store, &self.fetcher, caches, &self.reporter, policy, steps))
     }
 
     /// Plans the named source or recipe, or else the bundle.

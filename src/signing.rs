@@ -56,6 +56,11 @@ impl PublicKey {
         key_id(self.0.keynum())
     }
 
+    /// An empty value, such as an unset CI variable gives, is no key.
+    pub fn load_all(given: &[String]) -> Result<Vec<Self>, SigningError> {
+        given.iter().filter(|key| !key.is_empty()).map(|key| Self::load(key)).collect()
+    }
+
     /// Takes the key itself, or the path of its file.
     pub fn load(given: &str) -> Result<Self, SigningError> {
         given.parse().or_else(|error| std::fs::read_to_string(given).map_err(|_| error)?.parse())

@@ -20,8 +20,8 @@ const VERSION: u8 = 1;
 /// What an archive holds.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Index<'a> {
-    /// The one folder that everything is in.
-    pub top: TreePath,
+    /// The one folder that everything is in, if there is one.
+    pub top: Option<TreePath>,
     pub tree: Cow<'a, Tree>,
 }
 
@@ -61,7 +61,7 @@ impl Index<'_> {
             let new_folders = path
                 .ancestors()
                 .filter(move |parent| before.is_none_or(|before| before.below(parent).is_none()));
-            let name = format!("{}/{path}", self.top);
+            let name = self.full_name(path);
             let entry = match node {
                 Node::Link { target } => Entry { name, kind: Kind::Link(target) },
                 _ => match Member::of(path, node) {
@@ -69,9 +69,13 @@ impl Index<'_> {
                     None => folder(name + "/"),
                 },
             };
-            new_folders.map(move |parent| folder(format!("{}/{parent}/", self.top))).chain([entry])
+            new_folders.map(move |parent| folder(self.full_name(parent) + "/")).chain([entry])
         });
-        [folder(format!("{}/", self.top))].into_iter().chain(nodes)
+        self.top.iter().map(move |top| folder(format!("{top}/"))).chain(nodes)
+    }
+
+    fn full_name(&self, path: &str) -> String {
+        self.top.as_ref().map_or(path.into(), |top| format!("{top}/{path}"))
     }
 
     /// The uncompressed tar.

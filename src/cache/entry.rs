@@ -44,14 +44,18 @@ impl Entry {
         Ok([signature.into_bytes(), body].concat())
     }
 
-    /// Nothing of the body is decoded before the signature holds.
-    pub fn open(sealed: &[u8], trusted: &[PublicKey]) -> Result<Self, CacheError> {
+    /// Returns the signer too. Nothing of the body is decoded before the signature holds.
+    pub fn open<'a>(
+        sealed: &[u8],
+        trusted: &'a [PublicKey],
+    ) -> Result<(Self, &'a PublicKey), CacheError> {
         let end = memchr::memchr_iter(b'\n', sealed)
             .nth(SIGNATURE_LINES - 1)
             .ok_or(SigningError::Malformed)?;
         let (signature, body) = sealed.split_at(end + 1);
-        Signature::parse(signature, trusted)?.verify(body)?;
-        Ok(record::inflate_json(body)?)
+        let signature = Signature::parse(signature, trusted)?;
+        signature.verify(body)?;
+        Ok((record::inflate_json(body)?, signature.key))
     }
 
     pub fn all_blobs(&self) -> impl Iterator<Item = &Blob> {

@@ -14,7 +14,7 @@ use crate::blocks::workers::{self, Feed};
 use crate::blocks::{self, Assembler, Block, Member, Piece, damaged};
 use crate::events::{Task, Unit};
 use crate::os;
-use crate::tree::{Access, Digest, Node, Tree, TreeError, TreeWriter};
+use crate::tree::{Access, Digest, Node, Tree, TreeError, TreePath, TreeWriter};
 
 /// Files on this machine by content. They are never trusted: what is made of them is hashed.
 #[derive(Debug, Default)]
@@ -22,8 +22,12 @@ pub struct LocalFiles(HashMap<Digest, PathBuf>);
 
 impl LocalFiles {
     pub fn add(&mut self, tree: &Tree, root: &Path) {
+        self.add_placed(tree, |path| path.under(root));
+    }
+
+    pub fn add_placed(&mut self, tree: &Tree, place: impl Fn(&TreePath) -> PathBuf) {
         self.0.extend(
-            entry::homes(tree).into_iter().map(|(digest, file)| (digest, file.path.under(root))),
+            entry::homes(tree).into_iter().map(|(digest, file)| (digest, place(file.path))),
         );
     }
 

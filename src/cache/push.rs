@@ -100,16 +100,19 @@ impl<'a> Pusher<'a> {
         for name in [offer.key.to_string(), latest] {
             self.remote.put_entry(&name, &sealed, &entry)?;
         }
-        self.known.extend(entry.blobs);
+        self.known.extend(entry.all_blobs().cloned());
         Ok(pushed(self.sent.swap(0, Ordering::Relaxed) + sealed.len() as u64))
     }
 
     fn look_up(&self, name: &str) -> Result<Option<Entry>, CacheError> {
         let sealed = match self.remote.entry(name) {
-            Err(error) if error.is_forbidden() => None,
+            // A folder may not be there yet, and S3 may forbid a look at what is absent.
+            Err(error) if error.is_forbidden() || matches!(error, CacheError::NoFolder) => None,
             other => other?,
         };
-        let opened = sealed.map(|sealed| Entry::open(&sealed, &self.trusted)).transpose();
+        let opened = sealed
+            .map(|sealed| Entry::open(&sealed, &self.trusted).map(|(entry, _)| entry))
+            .transpose();
         Ok(opened.unwrap_or_else(|error| {
             self.reporter.warn(format!("replacing the cache's entry {name}: {error}"));
             None
@@ -204,9 +207,19 @@ impl<'a> Pusher<'a> {
             (new.size >= LARGE && old.size <= Base::MAX_SIZE && !old_homes.contains_key(content))
                 .then_some((blob, new, old))
         });
-        let replaced: Vec<_> = replaced.collect();
+        let (mut upgrades, mut unmade) = (Vec::new(), Vec::new());
+        for (blob, new, old) in replaced {
+            match self
+                .known
+                .iter()
+                .find(|known| known.contents == blob.contents && known.base == Some(old.digest))
+            {
+                Some(known) => upgrades.push(known.clone()),
+                None => unmade.push((blob, new, old)),
+            }
+        }
         let downloaded = tempfile::tempdir_in(self.scratch)?;
-        let is_local = replaced.iter().all(|(_, _, old)| local.get(&old.digest).is_some());
+        let is_local = unmade.iter().all(|(_, _, old)| local.get(&old.digest).is_some());
         let without_upgrades = |error: CacheError| {
             self.reporter.warn(format!(
                 "pushing {} without patches from its previous version: {error}",
@@ -219,8 +232,7 @@ impl<'a> Pusher<'a> {
         {
             return without_upgrades(error);
         }
-        let mut upgrades = Vec::new();
-        for (blob, new, old) in replaced {
+        for (blob, new, old) in unmade {
             let path = local
                 .get(&old.digest)
                 .filter(|_| is_local)

@@ -23,6 +23,9 @@ pub struct Cli {
 pub enum Command {
     Build(super::build::Build),
     Verify(super::verify::Verify),
+    Pack(super::pack::Pack),
+    Cache(super::cache::Cache),
+    Key(super::key::Key),
     Init(super::project::Init),
     Lock(super::project::Lock),
     Fetch(super::project::Fetch),
@@ -46,6 +49,18 @@ pub struct Global {
     /// Fail rather than add to the lock file
     #[arg(long, global = true)]
     pub locked: bool,
+    /// A binary cache to ask before building: a folder, or an https:, s3: or oci: URL; may be repeated
+    #[arg(long, global = true, env = "PONYPACK_CACHE", hide_env_values = true, value_name = "URL")]
+    pub cache: Vec<String>,
+    /// A public key, or its file, whose signature on caches and archives is trusted; may be repeated
+    #[arg(
+        long,
+        global = true,
+        env = "PONYPACK_TRUSTED_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    pub trusted_key: Vec<String>,
     /// A folder or URL that serves inputs by hash, such as another machine's `downloads`
     #[arg(long, global = true, env = "PONYPACK_MIRROR", hide_env_values = true, value_name = "URL", value_parser = location)]
     pub mirror: Vec<Url>,

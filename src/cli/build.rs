@@ -42,10 +42,10 @@ impl Build {
             if steps.is_empty() {
                 context.reporter.note("nothing to do");
             }
-            let listed: Vec<_> = steps.iter().map(|step| json!({ "action": step.action.verb(), "name": step.name, "id": step.id() })).collect();
+            let listed: Vec<_> = steps.iter().map(|step| json!({ "action": executor.verb(step), "name": step.name, "id": step.id() })).collect();
             return context.print(
                 &listed,
-                lines(steps.iter().map(|step| format!("{:<8} {}", step.action.verb(), step.id()))),
+                lines(steps.iter().map(|step| format!("{:<8} {}", executor.verb(step), step.id()))),
             );
         }
         let entry = executor.realise(&step)?;

@@ -2,9 +2,12 @@
 
 mod args;
 mod build;
+mod cache;
 mod explain;
+mod key;
 mod listeners;
 mod manual;
+mod pack;
 mod project;
 mod verify;
 
@@ -44,6 +47,9 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
     match command {
         Command::Build(command) => command.run(context)?,
         Command::Verify(command) => command.run(context)?,
+        Command::Pack(command) => command.run(context)?,
+        Command::Cache(command) => command.run(context)?,
+        Command::Key(command) => command.run(context)?,
         Command::Init(command) => command.run(context)?,
         Command::Lock(command) => command.run(context)?,
         Command::Fetch(command) => command.run(context)?,
@@ -74,6 +80,8 @@ impl Context {
                 .or_else(|| std::thread::available_parallelism().ok())
                 .map_or(1, usize::from),
             max_isolation: global.max_isolation,
+            caches: global.cache.clone(),
+            trusted_keys: global.trusted_key.clone(),
             mirrors: Mirrors { files: global.mirror.clone(), conda: global.conda_mirror.clone() },
         }
     }

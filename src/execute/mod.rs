@@ -1,9 +1,10 @@
 //! Realises a plan: each missing step once, in parallel, then into the store.
 
 mod assemble;
+mod cached;
 mod script;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 use thiserror::Error;
 
 use crate::bundle::{self, BundleError};
+use crate::cache::Caches;
 use crate::events::Reporter;
 use crate::fetch::{FetchError, Fetcher};
 use crate::parallel::{self, Slots};
@@ -84,6 +86,7 @@ pub struct SandboxSteps {
 pub struct Executor<'a> {
     store: &'a Store,
     fetcher: &'a Fetcher,
+    caches: Caches<'a>,
     reporter: &'a Reporter,
     policy: Policy,
     sandbox_steps: SandboxSteps,
@@ -105,6 +108,7 @@ impl<'a> Executor<'a> {
     pub fn new(
         store: &'a Store,
         fetcher: &'a Fetcher,
+        caches: Caches<'a>,
         reporter: &'a Reporter,
         policy: Policy,
         sandbox_steps: SandboxSteps,
@@ -113,6 +117,7 @@ impl<'a> Executor<'a> {
         Self {
             store,
             fetcher,
+            caches,
             reporter,
             policy,
             sandbox_steps,
@@ -137,9 +142,14 @@ impl<'a> Executor<'a> {
 
     /// The steps that `realise` would have to make, in order.
     pub fn missing(&self, step: &Arc<Step>) -> Vec<Arc<Step>> {
-        step.closure_where(&|step| {
+        let is_missing = |step: &Step| {
             !self.store.record(&step.id()).is_some_and(|record| self.accepts(&record))
-        })
+        };
+        let made = step.closure_where(&|step| is_missing(step) && !self.is_cached(step));
+        let needed = made.iter().flat_map(|step| step.inputs()).chain([step]);
+        let pulled = needed.filter(|step| is_missing(step) && self.is_cached(step));
+        let pulled: BTreeMap<Digest, &Arc<Step>> = pulled.map(|step| (step.key, step)).collect();
+        pulled.into_values().chain(&made).cloned().collect()
     }
 
     /// Makes every built step behind `root` again, and compares it with the stored entry.
@@ -199,8 +209,10 @@ impl<'a> Executor<'a> {
         Ok(sandbox)
     }
 
-    fn accepts(&self, record: &Record) -> bool {
+    /// Whether an entry of the store or of a cache may be used.
+    pub fn accepts(&self, record: &Record) -> bool {
         record.isolation.is_none_or(|level| level >= self.policy.required)
+            && self.caches.trusts(record)
     }
 
     fn entries(&self, steps: &[&Arc<Step>]) -> Result<Vec<Entry>, BuildError> {
@@ -228,6 +240,9 @@ impl<'a> Executor<'a> {
         if let Some(entry) = stored() {
             return Ok(entry);
         }
+        if let Some(entry) = self.pull(step, &lease, stored)? {
+            return Ok(entry);
+        }
         // Inputs come before the lock, so that no process holds one lock while it waits for another.
         let inputs = self.entries(&step.inputs())?;
         if matches!(step.action, Action::Script(_) | Action::Bundle(_)) {
@@ -240,7 +255,9 @@ impl<'a> Executor<'a> {
         let Made { tree, isolation, origins } = self.make(step, &staging)?;
         let isolation =
             inputs.iter().filter_map(|input| input.record.isolation).chain(isolation).min();
-        Ok(staging.commit(step, Record::new(step, &tree, isolation, origins), tree)?)
+        let manifest_keys = cached::manifest_keys(&inputs);
+        let record = Record { manifest_keys, ..Record::new(step, &tree, isolation, origins) };
+        Ok(staging.commit(step, record, tree)?)
     }
 
     fn make(&self, step: &Step, staging: &Staging) -> Result<Made, BuildError> {

@@ -93,15 +93,6 @@ pub struct Received {
     pub assurances: Vec<Assurance>,
 }
 
-/// Reads a path or URL as the user typed it.
-pub fn locate(given: &str) -> io::Result<Url> {
-    match Url::parse(given) {
-        Ok(url) if given.contains("://") => Ok(url),
-        _ => Url::from_file_path(std::path::absolute(given)?)
-            .map_err(|()| io::Error::other(format!("`{given}` is not a path or URL"))),
-    }
-}
-
 /// Unpacks `archive`, without its top folder, as the new folder `to`, which appears only once every
 /// check has passed. Nothing is synced. The checks made are reported in a note.
 pub fn receive(

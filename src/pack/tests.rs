@@ -16,13 +16,14 @@ use crate::tree::{Access, Digest, Node, Tree, TreePath};
 const FORMATS: [Format; 3] = [Format::TarZst, Format::TarGz, Format::Zip];
 
 fn index(tree: &Tree) -> Index<'_> {
-    Index { top: TreePath::new("top").unwrap(), tree: Cow::Borrowed(tree) }
+    Index { top: TreePath::new("top").ok(), tree: Cow::Borrowed(tree) }
 }
 
 fn try_pack(sample: &Sample, format: Format) -> Result<Vec<u8>, PackError> {
     let mut archive = Vec::new();
     let task = Reporter::default().task("packing", "sample");
-    write(format, &index(&sample.tree), &sample.root, &mut archive, &task).map(|()| archive)
+    compress::write(format, &index(&sample.tree), &sample.root, &mut archive, &task)
+        .map(|()| archive)
 }
 
 fn pack(sample: &Sample, format: Format) -> Vec<u8> {
@@ -37,7 +38,7 @@ fn unpack(archive: &[u8], beside: &[(&str, &[u8])], trust: &Trust) -> Result<Rec
     for (extension, content) in beside {
         fs_err::write(path.with_extension(extension), content).unwrap();
     }
-    let (url, to) = (locate(path.to_str().unwrap()).unwrap(), folder.path().join("to/tree"));
+    let (url, to) = (url::Url::from_file_path(&path).unwrap(), folder.path().join("to/tree"));
     let outcome = receive(
         &url,
         trust,

@@ -15,6 +15,7 @@ pub struct Manifest {
     pub format: Option<Spanned<u32>>,
     pub bundle: BundleSettings,
     pub mirrors: MirrorSettings,
+    pub cache: CacheSettings,
     /// Variables for templates.
     pub vars: toml::Table,
     pub source: BTreeMap<Text, Source>,
@@ -53,4 +54,11 @@ pub struct MirrorSettings {
     pub files: Vec<Text>,
     /// What conda channel names are resolved against.
     pub conda: Option<Text>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct CacheSettings {
+    pub urls: Vec<Text>,
+    pub trusted_keys: Vec<Text>,
 }

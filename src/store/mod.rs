@@ -48,6 +48,9 @@ pub struct Record {
     pub isolation: Option<Isolation>,
     /// Where its downloads came from.
     pub origins: Vec<String>,
+    /// The keys, trusted by a manifest alone, that signed it or anything behind it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manifest_keys: Vec<String>,
     /// Seconds since 1970.
     pub created: u64,
     pub ponypack: String,
@@ -70,6 +73,7 @@ impl Record {
             inputs: inputs.into_iter().collect(),
             isolation,
             origins,
+            manifest_keys: Vec::new(),
             created: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
             ponypack: env!("CARGO_PKG_VERSION").into(),
         }

@@ -28,7 +28,8 @@ impl Folder {
 impl Remote for Folder {
     fn entry(&self, name: &str) -> Result<Option<Vec<u8>>, CacheError> {
         match fs_err::File::open(self.0.join(entry_path(name))) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && self.0.is_dir() => Ok(None),
+            Err(_) if !self.0.is_dir() => Err(CacheError::NoFolder),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             file => Ok(Some(read_document(file?)?)),
         }
     }

@@ -1,0 +1,98 @@
+//! Chooses which entries of the store a push sends.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use url::Url;
+
+use super::client::local_files;
+use super::{CacheError, Offer, Pushed, Pusher, connect};
+use crate::execute::Executor;
+use crate::plan::{Action, Step};
+use crate::session::Session;
+use crate::signing::SecretKey;
+use crate::tree::Digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The step, the parts that it is assembled from, and whatever a script built.
+    Results,
+    /// Downloaded sources and build tools too.
+    Everything,
+}
+
+/// Pushes `root`, and those of the entries behind it that the store has.
+pub fn publish(
+    session: &Session,
+    executor: &Executor<'_>,
+    root: &Arc<Step>,
+    reach: Reach,
+    url: &Url,
+    key: &SecretKey,
+) -> Result<Vec<Pushed>, CacheError> {
+    let (store, remote) = (&session.store, connect(url, &session.fetcher.net)?);
+    let scratch = tempfile::Builder::new().prefix("ponypack-push-").tempdir()?;
+    let mut pusher =
+        Pusher::new(&*remote, key, &session.caches.all_keys(), scratch.path(), &session.reporter);
+    let mut pushed = Vec::new();
+    for step in selection(root, reach) {
+        let Some(entry) =
+            store.entry(&store.lease(&step.id())?).filter(|entry| executor.accepts(&entry.record))
+        else {
+            continue;
+        };
+        let mut record = entry.record.clone();
+        // They can name folders and hosts that are nobody else's business.
+        record.origins.clear();
+        let offer = Offer {
+            key: step.key,
+            name: &step.name,
+            series: series(root, &step),
+            record: serde_json::to_value(record).map_err(io::Error::from)?,
+            tree: entry.tree()?,
+            root: &entry.path(),
+        };
+        pushed.push(pusher.push(offer, &local_files(store, &step)?.0)?);
+    }
+    Ok(pushed)
+}
+
+/// `root` comes first, so that its parts can reuse its blobs.
+fn selection(root: &Arc<Step>, reach: Reach) -> Vec<Arc<Step>> {
+    let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
+    let is_wanted = |step: &Arc<Step>| match step.action {
+        // Whoever can work out the key of an import has its files.
+        Action::Import(_) => false,
+        _ if reach == Reach::Everything || step.key == root.key => true,
+        Action::Fetch(_) => false,
+        Action::Assemble(_) => parts.contains(&step.key),
+        _ => true,
+    };
+    root.closure().into_iter().rev().filter(is_wanted).collect()
+}
+
+/// The step and those whose files are copied into it.
+pub(super) fn parts(step: &Arc<Step>) -> Vec<Arc<Step>> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![step]);
+    while let Some(step) = pending.pop() {
+        if seen.insert(step.key) {
+            found.push(step.clone());
+            match &step.action {
+                Action::Bundle(bundle) => pending.push(&bundle.content),
+                Action::Assemble(_) => pending.extend(step.inputs()),
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+/// Each kind of bundle has a line of versions of its own in a shared cache.
+fn series(root: &Step, step: &Step) -> Digest {
+    let kind = match &root.action {
+        Action::Bundle(bundle) => Some(&bundle.description),
+        _ => None,
+    };
+    Digest::of_value(&(&step.name, kind.map(|kind| (&kind.host, &kind.targets, &kind.components))))
+}

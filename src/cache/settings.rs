@@ -1,0 +1,51 @@
+//! Which caches a run asks, and whose signatures it takes.
+
+use url::Url;
+
+use super::CacheError;
+use crate::net::location;
+use crate::project::{Project, ProjectError};
+use crate::signing::PublicKey;
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub urls: Vec<Url>,
+    /// The keys that the user trusts.
+    pub keys: Vec<PublicKey>,
+    /// The keys that only the manifest names. What they sign must not reach other projects through
+    /// the shared store.
+    pub manifest_keys: Vec<PublicKey>,
+}
+
+impl Settings {
+    /// `urls` and `keys` are the user's, as typed, and come before the manifest's.
+    pub fn new(urls: &[String], keys: &[String], project: &Project) -> Result<Self, CacheError> {
+        let mut settings = Self { keys: PublicKey::load_all(keys)?, ..Self::default() };
+        for url in urls.iter().filter(|url| !url.is_empty()) {
+            settings.urls.push(location(url, |path| path.into())?);
+        }
+        let (given, document) = (&project.manifest.cache, &project.document);
+        for url in &given.urls {
+            let located = location(url.get_ref(), |path| document.path(path));
+            settings.urls.push(located.map_err(|error| {
+                ProjectError::from(document.mistake(url.span(), error.to_string(), None))
+            })?);
+        }
+        for key in &given.trusted_keys {
+            let help = Some("give the line that `ponypack key generate` printed".into());
+            let mistake = |_| {
+                ProjectError::from(document.mistake(
+                    key.span(),
+                    "this is not a minisign public key",
+                    help,
+                ))
+            };
+            settings.manifest_keys.push(key.get_ref().parse().map_err(mistake)?);
+        }
+        Ok(settings)
+    }
+
+    pub fn all_keys(&self) -> Vec<PublicKey> {
+        [&self.keys[..], &self.manifest_keys].concat()
+    }
+}

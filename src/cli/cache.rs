@@ -1,0 +1,63 @@
+use indicatif::DecimalBytes;
+use miette::{IntoDiagnostic, Result, WrapErr, bail};
+
+use super::args::{BundleArgs, location};
+use super::key::{self, SignArgs};
+use super::{Context, lines};
+use crate::cache::{Pushed, Reach, publish};
+use crate::net::redacted;
+
+/// Fill a binary cache, which `--cache` then reads
+#[derive(Debug, clap::Args)]
+pub struct Cache {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    Push(Push),
+}
+
+/// Build the bundle, then sign and upload it and its parts, skipping what is there
+#[derive(Debug, clap::Args)]
+struct Push {
+    /// A folder, https://HOST/PATH, s3://BUCKET/PREFIX or oci://HOST/REPOSITORY
+    url: String,
+    /// A source or recipe to push in place of the bundle
+    recipe: Option<String>,
+    /// Push downloaded sources and build tools too
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    sign: SignArgs,
+    #[command(flatten)]
+    bundle: BundleArgs,
+}
+
+impl Cache {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let Action::Push(push) = self.action;
+        let url = location(&push.url).into_diagnostic()?;
+        let key = match (push.sign.load()?, key::own_key(context)?) {
+            (Some(key), _) => key,
+            (None, own) if own.exists() => key::load(&own.to_string_lossy())?,
+            _ => bail!(
+                help = "run `ponypack key generate`, or name a key with `--sign-key`",
+                "a cache's entries must be signed, and there is no key"
+            ),
+        };
+        let session = context.session()?;
+        let step = session.plan(&push.bundle.choices(), push.recipe.as_deref())?;
+        let executor = session.executor()?;
+        executor.realise(&step)?;
+        let reach = if push.all { Reach::Everything } else { Reach::Results };
+        let pushed = publish(&session, &executor, &step, reach, &url, &key)
+            .wrap_err_with(|| format!("cannot push to {}", redacted(&url)))?;
+        let line = |pushed: &Pushed| match pushed.bytes_sent {
+            0 => format!("present  {}", pushed.name),
+            bytes => format!("pushed   {} ({})", pushed.name, DecimalBytes(bytes)),
+        };
+        context.print(&pushed, lines(pushed.iter().map(line)))
+    }
+}
