@@ -30,12 +30,15 @@ pub struct Hit {
     pub record: Record,
 }
 
+/// By cache and key.
+type Answers = HashMap<(usize, Digest), Option<Arc<Hit>>>;
+
 pub struct Caches<'a> {
     caches: Vec<Cache<'a>>,
     settings: &'a Settings,
     store: &'a Store,
     reporter: &'a Reporter,
-    answers: Mutex<HashMap<(usize, Digest), Option<Arc<Hit>>>>,
+    answers: Mutex<Answers>,
 }
 
 impl<'a> Caches<'a> {
