@@ -29,6 +29,7 @@ pub enum Command {
     Init(super::project::Init),
     Lock(super::project::Lock),
     Fetch(super::project::Fetch),
+    Cover(super::cover::Cover),
     Why(super::explain::Why),
     Log(super::explain::Log),
     Completions(super::manual::Completions),

@@ -3,6 +3,7 @@
 mod args;
 mod build;
 mod cache;
+mod cover;
 mod explain;
 mod key;
 mod listeners;
@@ -53,6 +54,7 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Init(command) => command.run(context)?,
         Command::Lock(command) => command.run(context)?,
         Command::Fetch(command) => command.run(context)?,
+        Command::Cover(command) => return command.run(context),
         Command::Why(command) => command.run(context)?,
         Command::Log(command) => command.run(context)?,
         Command::Completions(command) => command.run()?,

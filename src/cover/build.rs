@@ -38,7 +38,7 @@ impl Build {
         fs_err::create_dir(&profiles)?;
         fs_err::write(&module, counters::module(copy.probes))?;
         // The bundle's own path may be one that ponyc refuses.
-        fs_err::copy(&toolchain.bundle.profile_runtime, &runtime)?;
+        fs_err::copy(&toolchain.profile_runtime, &runtime)?;
 
         let shims: Vec<_> = copy
             .packages

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use miette::Diagnostic;
 
 use super::pony::SyntaxError;
+use crate::bundle::BundleError;
+use crate::platform::UnknownPlatform;
 use crate::tree::TreeError;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -70,6 +72,14 @@ pub enum CoverError {
     #[error("{hit} of {total} lines ran, which is under {wanted}%")]
     #[diagnostic(help("`--html DIR` shows the lines that never ran"))]
     UnderThreshold { hit: usize, total: usize, wanted: f64 },
+
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Bundle(#[from] BundleError),
+
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Platform(#[from] UnknownPlatform),
 
     #[error(transparent)]
     #[diagnostic(transparent)]

@@ -38,14 +38,6 @@ use toolchain::Toolchain;
 
 use crate::events::Reporter;
 
-/// A bundle with a compiler, for the machine that this runs on.
-#[derive(Debug, Clone)]
-pub struct Bundle {
-    pub root: PathBuf,
-    pub triple: String,
-    pub profile_runtime: PathBuf,
-}
-
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub package: PathBuf,
@@ -75,13 +67,12 @@ pub struct Outcome {
 
 /// Builds the program with probes, runs it once, and reports what ran.
 pub fn measure(
-    bundle: &Bundle,
+    bundle: &Path,
     request: &Request,
     reporter: &Reporter,
 ) -> Result<Outcome, CoverError> {
     let flags = Flags::parse(&request.ponyc_flags)?;
-    let toolchain = Toolchain { bundle, flags: &flags };
-    toolchain.check()?;
+    let toolchain = Toolchain::open(bundle, &flags)?;
     let scratch = tempfile::Builder::new().prefix("ponypack-cover-").tempdir()?;
     let work = fs_err::canonicalize(scratch.path())?;
     if let Some(character) =
@@ -93,12 +84,15 @@ pub fn measure(
 
     let task = reporter.task("compiling", request.package.display().to_string());
     let conditions = Conditions::new(toolchain.triple(), flags.all("define"));
-    let standard_library = bundle.root.join("packages");
+    let standard_library = bundle.join("packages");
     let program =
         Program::load(&request.package, search_path(&standard_library, &flags), &conditions)
             .map_err(explain)?;
     let choice = Choice::new(request, &program, &standard_library)?;
     let copy = Instrumented::write(&program, &choice, &conditions, &work).map_err(explain)?;
+    if copy.packages.is_empty() {
+        return Err(CoverError::NothingToCount);
+    }
     let build =
         Build::make(&toolchain, &program, &copy, &conditions, &work, reporter).map_err(explain)?;
     copy.give_way_to_originals()?;

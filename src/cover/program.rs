@@ -59,6 +59,9 @@ impl Program {
             }
             program.packages[current].imports = imports;
         }
+        if program.packages[0].sources.is_empty() {
+            return Err(CoverError::NoPackage { name: main.into() });
+        }
         Ok(program)
     }
 

@@ -5,13 +5,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::CoverError;
 use super::conditions::Conditions;
 use super::flags::Flags;
 use super::program::Package;
-use super::{Bundle, CoverError};
+use crate::bundle::Inventory;
+use crate::platform::Platform;
 
 pub struct Toolchain<'a> {
-    pub bundle: &'a Bundle,
+    root: PathBuf,
+    target: &'static Platform,
+    pub profile_runtime: PathBuf,
     pub flags: &'a Flags<'a>,
 }
 
@@ -21,24 +25,35 @@ pub struct Output {
     pub messages: String,
 }
 
-impl Toolchain<'_> {
-    pub fn check(&self) -> Result<(), CoverError> {
+impl<'a> Toolchain<'a> {
+    pub fn open(bundle: &Path, flags: &'a Flags<'a>) -> Result<Self, CoverError> {
+        let description = Inventory::read(bundle)?.description;
+        let target = Platform::named(flags.last("triple").unwrap_or(&description.host))?;
+        let root = fs_err::canonicalize(bundle)?;
+        // The copy beside ponyc's runtime is a linker script; this one is the archive.
+        let profile_runtime = root.join(format!(
+            "lib/clang/{}/lib/{}/libclang_rt.profile.a",
+            description.llvm, target.triple
+        ));
+        let toolchain = Self { root, target, profile_runtime, flags };
         let programs =
-            ["ponyc", "clang", "llvm-profdata", "llvm-cov"].map(|name| self.program(name));
-        match programs.iter().chain([&self.bundle.profile_runtime]).find(|file| !file.exists()) {
+            ["ponyc", "clang", "llvm-profdata", "llvm-cov"].map(|name| toolchain.program(name));
+        let missing =
+            programs.iter().chain([&toolchain.profile_runtime]).find(|file| !file.exists());
+        match missing {
             Some(file) => Err(CoverError::Incomplete {
-                missing: file.strip_prefix(&self.bundle.root).unwrap_or(file).into(),
+                missing: file.strip_prefix(&toolchain.root).unwrap_or(file).into(),
             }),
-            None => Ok(()),
+            None => Ok(toolchain),
         }
     }
 
     pub fn triple(&self) -> &str {
-        self.flags.last("triple").unwrap_or(&self.bundle.triple)
+        &self.target.triple
     }
 
     fn program(&self, name: &str) -> PathBuf {
-        self.bundle.root.join("bin").join(format!("{name}{EXE_SUFFIX}"))
+        self.root.join("bin").join(format!("{name}{EXE_SUFFIX}"))
     }
 
     fn run(
@@ -158,7 +173,7 @@ impl Toolchain<'_> {
         }
         let pony_headers = ["include/pony", "include"]
             .into_iter()
-            .flat_map(|folder| ["-idirafter".into(), self.bundle.root.join(folder).into()]);
+            .flat_map(|folder| ["-idirafter".into(), self.root.join(folder).into()]);
         Ok(flags.into_iter().map(OsString::from).chain(pony_headers).collect())
     }
 

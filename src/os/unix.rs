@@ -57,6 +57,13 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     fs_err::File::open(folder)?.sync_all()
 }
 
+/// How a child ended, as a shell reports it.
+pub fn exit_code(ending: std::process::ExitStatus) -> std::process::ExitCode {
+    use std::os::unix::process::ExitStatusExt;
+    let code = ending.code().or(ending.signal().map(|signal| 128 + signal));
+    (code.unwrap_or(1) as u8).into()
+}
+
 /// Dies as if killed from outside: no destructor runs.
 pub fn kill_self() -> ! {
     let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);

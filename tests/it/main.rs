@@ -3,3 +3,5 @@
 mod support;
 
 mod bundle;
+mod cover;
+mod examples;

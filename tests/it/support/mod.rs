@@ -34,6 +34,14 @@ pub fn default_bundle() -> &'static Path {
     &BUNDLE
 }
 
+/// The bundle around the checkout's compiler, built once in the shared store.
+pub fn ponyc_bundle() -> &'static Path {
+    static BUNDLE: LazyLock<PathBuf> = LazyLock::new(|| {
+        ok(World::shared().command(["build", "--ponyc"]).arg(ponyc_checkout())).path()
+    });
+    &BUNDLE
+}
+
 pub struct World {
     folder: TempDir,
     pub home: PathBuf,
@@ -68,6 +76,11 @@ impl World {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
+    }
+
+    /// Copies what a folder holds into the project.
+    pub fn copy_in(&self, folder: impl AsRef<Path>) {
+        ok(Command::new("cp").arg("-R").arg(folder.as_ref().join(".")).arg(self.path("")));
     }
 
     pub fn read(&self, relative: &str) -> String {

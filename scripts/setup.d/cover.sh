@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+debian chromium lcov
+inputs --manifest examples/own-recipe fetch > /dev/null
