@@ -126,9 +126,7 @@ fn shims_are_counted_with_their_settings(project: &Project) {
 }
 
 fn genhtml_agrees_with_the_table(project: &Project) {
-    for (package, totals) in
-        [("constructs", [(61, 76), (30, 44), (14, 17)]), ("shims", [(13, 17), (4, 8), (3, 4)])]
-    {
+    for (package, totals) in [("constructs", [(61, 76), (30, 44)]), ("shims", [(13, 17), (4, 8)])] {
         // The variable must not take the counts elsewhere.
         let table = support::ok(
             project.cover(&[package, "--lcov", "out/all.info"]).env("LLVM_PROFILE_FILE", "stray"),

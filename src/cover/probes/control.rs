@@ -86,7 +86,7 @@ impl<'a> Placer<'a> {
                 continue;
             }
             if index == 0 {
-                self.condition(condition)
+                self.condition(condition, None)
             } else {
                 self.counted_condition(condition)
             }
@@ -103,7 +103,8 @@ impl<'a> Placer<'a> {
         for case in cases {
             let taken = self.scoped(|placer| {
                 placer.all(&case.pattern, false);
-                placer.condition(&case.guard);
+                // The line of a case tells how often it was taken, not how often it was tried.
+                placer.condition(&case.guard, Some(case.line));
                 placer.arm(&case.body, bool_wanted)
             });
             self.formulas.lines.extend(taken.map(|taken| (case.line, taken)));
@@ -116,13 +117,13 @@ impl<'a> Placer<'a> {
     /// A condition that runs a different number of times than the statement that holds it.
     fn counted_condition(&mut self, condition: &'a Block) {
         self.count(&condition[0]);
-        self.condition(condition);
+        self.condition(condition, None);
     }
 
-    fn condition(&mut self, condition: &'a Block) {
+    fn condition(&mut self, condition: &'a Block, uncounted_line: Option<u32>) {
         if let Some((last, before)) = condition.split_last() {
             self.all(before, false);
-            self.test(last, last.line);
+            self.test(last, uncounted_line);
         }
     }
 
@@ -139,16 +140,16 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// Counts how often each operand of a `Bool` expression that starts on `first_line` is true, and how often false.
-    pub(super) fn test(&mut self, expression: &'a Expression, first_line: u32) {
+    /// Counts how often each operand of a `Bool` expression is true, and how often false.
+    pub(super) fn test(&mut self, expression: &'a Expression, uncounted_line: Option<u32>) {
         match &expression.kind {
             Kind::Infix { operands: inner, .. } | Kind::Group(inner)
                 if self.has_branches(expression, true) =>
             {
-                inner.iter().for_each(|operand| self.test(operand, first_line));
+                inner.iter().for_each(|operand| self.test(operand, uncounted_line));
             }
             Kind::Not(operand) if self.has_branches(operand, true) => {
-                self.test(operand, first_line)
+                self.test(operand, uncounted_line)
             }
             // ponyc leaves out what a constant excludes, and that code may not even link.
             Kind::Truth => {}
@@ -165,7 +166,7 @@ impl<'a> Placer<'a> {
                         ("false", Some(Formula::Count(when_false))),
                     ],
                 );
-                if expression.line != first_line {
+                if Some(expression.line) != uncounted_line {
                     self.formulas
                         .lines
                         .push((expression.line, Formula::Sum(when_true, when_false)));

@@ -133,6 +133,7 @@ impl<'a> Placer<'a> {
             let calls = placer.arm(&method.body, method.returns_bool)?;
             placer.formulas.functions.push(Function {
                 name: placer.owners.join("."),
+                is_literal: placer.owners.iter().any(|owner| owner.contains('@')),
                 line: method.line,
                 calls,
             });
@@ -181,7 +182,7 @@ impl<'a> Placer<'a> {
             Kind::Local { name, is_bool } => self.scope.push((name, *is_bool == Some(true))),
             Kind::Assign(sides) => self.assignment(&sides[0], &sides[1]),
             Kind::Infix { .. } if self.has_branches(expression, bool_wanted) => {
-                self.test(expression, line)
+                self.test(expression, None)
             }
             Kind::Infix { operands: inner, .. } | Kind::Other(inner) => self.all(inner, false),
             Kind::Not(operand) => self.expression(operand, bool_wanted),

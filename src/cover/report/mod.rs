@@ -35,6 +35,14 @@ pub struct Function<N = u64> {
     pub name: String,
     pub line: u32,
     pub calls: N,
+    /// Part of a lambda or an object literal.
+    pub is_literal: bool,
+}
+
+impl Branch {
+    fn total(&self) -> u64 {
+        self.outcomes.iter().map(|(_, count)| count).sum()
+    }
 }
 
 impl<N> Default for Counts<N> {
@@ -55,11 +63,20 @@ impl<N> Counts<N> {
             line,
             outcomes: outcomes.into_iter().map(|(label, count)| (label, value(count))).collect(),
         };
-        let function =
-            |Function { name, line, calls }| Function { name, line, calls: value(calls) };
+        let function = |Function { name, line, calls, is_literal }| Function {
+            name,
+            line,
+            calls: value(calls),
+            is_literal,
+        };
+        let branches: Vec<_> = self.branches.into_iter().map(branch).collect();
+        // A `match` or a `try` may start a line in the middle of a statement.
+        for branch in &branches {
+            lines.entry(branch.line).or_insert(branch.total());
+        }
         let mut counts = Counts {
             lines: lines.into_iter().collect(),
-            branches: self.branches.into_iter().map(branch).collect(),
+            branches,
             functions: self.functions.into_iter().map(function).collect(),
         };
         counts.branches.sort_by_key(|branch| branch.line);
@@ -69,6 +86,19 @@ impl<N> Counts<N> {
 }
 
 impl Counts {
+    fn summary(&self) -> Summary {
+        Summary {
+            lines: self.lines.iter().map(|(_, count)| *count).collect(),
+            branches: self
+                .branches
+                .iter()
+                .flat_map(|branch| &branch.outcomes)
+                .map(|(_, count)| *count)
+                .collect(),
+            functions: self.functions.iter().map(|function| function.calls).collect(),
+        }
+    }
+
     /// How often a line ran, if it holds code.
     pub fn line(&self, number: u32) -> Option<u64> {
         self.lines
@@ -92,17 +122,7 @@ pub struct File {
 
 impl File {
     pub fn new(name: String, path: PathBuf, text: Vec<u8>, counts: Counts) -> Self {
-        let summary = Summary {
-            lines: counts.lines.iter().map(|(_, count)| *count).collect(),
-            branches: counts
-                .branches
-                .iter()
-                .flat_map(|branch| &branch.outcomes)
-                .map(|(_, count)| *count)
-                .collect(),
-            functions: counts.functions.iter().map(|function| function.calls).collect(),
-        };
-        Self { name, path, text, summary, counts }
+        Self { name, path, text, summary: counts.summary(), counts }
     }
 }
 

@@ -9,7 +9,12 @@ fn report(name: &str, text: &str) -> Report {
     let counts = Counts {
         lines: vec![(1, 2), (2, 2), (3, 0)],
         branches: vec![branch(2, 2, 0), branch(2, 1, 1), branch(3, 0, 0)],
-        functions: vec![Function { name: "Main.create".into(), line: 1, calls: 2 }],
+        functions: vec![Function {
+            name: "Main.create".into(),
+            line: 1,
+            calls: 2,
+            is_literal: false,
+        }],
     };
     Report::new(
         name.into(),
@@ -65,4 +70,31 @@ fn html_tells_whole_from_partial_from_missed() {
     for (line, class) in [(1, "ran"), (2, "partly"), (3, "missed"), (4, "plain")] {
         assert!(page.contains(&format!("id=\"f0-{line}\" class=\"{class}\"")), "line {line}");
     }
+}
+
+#[test]
+fn lcov_keeps_the_rules_of_lcov_2() {
+    let function = |name: &str, line, calls, is_literal| Function {
+        name: name.into(),
+        line,
+        calls,
+        is_literal,
+    };
+    let counts = Counts {
+        lines: vec![(1, 2), (2, 0), (3, 1), (5, 0), (8, 1)],
+        branches: vec![
+            Branch { line: 2, outcomes: vec![("true", 0), ("false", 2)] },
+            Branch { line: 3, outcomes: vec![("item", 0)] },
+        ],
+        functions: vec![
+            function("A.f", 1, 2, false),
+            function("A.f.lambda@3", 3, 0, true),
+            function("A.g", 5, 0, false),
+        ],
+    };
+    let report =
+        Report::new("a".into(), vec![File::new("a".into(), "a".into(), Vec::new(), counts)]);
+    let expected = "FN:1,A.f FN:5,A.g FN:8,initialiser@8 FNDA:2,A.f FNDA:0,A.g FNDA:1,initialiser@8 FNF:3 FNH:2 \
+        BRDA:1,0,0,0 BRDA:1,0,1,2 BRDA:3,0,0,0 BRDA:3,1,0,1 BRF:4";
+    assert!(report.lcov().replace('\n', " ").contains(expected), "{}", report.lcov());
 }
