@@ -3,5 +3,8 @@
 mod support;
 
 mod bundle;
+mod cache;
 mod cover;
 mod examples;
+mod flake;
+mod pack;

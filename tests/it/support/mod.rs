@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "which helpers are used depends on the platform")]
 
+pub mod daemons;
 mod server;
+mod small_bundle;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -15,6 +17,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub use server::{Reply, Request, Server};
+pub use small_bundle::small_bundle;
 
 pub const PONYPACK: &str = env!("CARGO_BIN_EXE_ponypack");
 
@@ -97,7 +100,9 @@ impl World {
             let upper = name.to_string_lossy().to_uppercase();
             if upper.starts_with("PONYPACK_")
                 || upper.ends_with("_PROXY")
-                || upper.starts_with("XDG_")
+                || ["XDG_", "AWS_", "DOCKER_", "REGISTRY_", "NETRC"]
+                    .iter()
+                    .any(|start| upper.starts_with(start))
             {
                 command.env_remove(name);
             }

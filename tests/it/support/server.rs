@@ -1,14 +1,17 @@
 //! A loopback HTTP server that can misbehave in ways that real libraries will not.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 #[derive(Debug, Clone)]
 pub struct Request {
+    pub method: String,
     pub path: String,
+    pub body: Vec<u8>,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     /// How many requests came before it.
@@ -40,6 +43,17 @@ impl Reply {
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self
+    }
+
+    /// Reads or writes the file under `root` that the request names.
+    pub fn folder(request: &Request, root: &Path) -> Self {
+        let path = root.join(request.path[1..].split('?').next().unwrap());
+        if request.method != "PUT" {
+            return std::fs::read(path).map_or(Self::status(404), Self::ok);
+        }
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        ponypack::os::write_atomically(&path, &request.body).unwrap();
+        Self::status(201)
     }
 
     /// `content`, or the part of it that the request's `Range` asks for.
@@ -81,6 +95,10 @@ impl Server {
         server
     }
 
+    pub fn folder(root: PathBuf) -> Self {
+        Self::start(move |request| Reply::folder(request, &root))
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }
@@ -91,16 +109,20 @@ fn serve(
     requests: &Mutex<Vec<Request>>,
     answer: &dyn Fn(&Request) -> Reply,
 ) -> std::io::Result<()> {
-    let mut lines =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let path = lines.next().unwrap_or_default().split(' ').nth(1).unwrap_or_default().into();
-    let headers = lines
+    let mut reader = BufReader::new(&stream);
+    let mut lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let first = lines.next().unwrap_or_default();
+    let [method, path] = [0, 1].map(|word| first.split(' ').nth(word).unwrap_or_default().into());
+    let headers: BTreeMap<String, String> = lines
         .filter_map(|line| {
             line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()))
         })
         .collect();
+    let mut body = Vec::new();
+    let length = headers.get("content-length").and_then(|length| length.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_end(&mut body)?;
     let mut seen = requests.lock().unwrap();
-    let request = Request { path, headers, number: seen.len() };
+    let request = Request { method, path, body, headers, number: seen.len() };
     seen.push(request.clone());
     drop(seen);
 
@@ -113,7 +135,8 @@ fn serve(
         reply.body.len()
     );
     stream.write_all(head.as_bytes())?;
-    let body = &reply.body[..reply.cut_at.unwrap_or(usize::MAX).min(reply.body.len())];
+    let sent = if request.method == "HEAD" { Some(0) } else { reply.cut_at };
+    let body = &reply.body[..sent.unwrap_or(usize::MAX).min(reply.body.len())];
     for chunk in body.chunks(if reply.pause.is_zero() { usize::MAX } else { 1024 }) {
         stream.write_all(chunk)?;
         std::thread::sleep(reply.pause);

@@ -1,0 +1,163 @@
+//! `cache push` and `--cache`, with a project whose one input shows whether a cache served.
+
+mod remotes;
+mod trust;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use ponypack::tree::Tree;
+
+use crate::support::*;
+
+struct Project {
+    world: World,
+    origin: Server,
+    public_key: String,
+    built: Tree,
+}
+
+impl Project {
+    fn new() -> Self {
+        let archive = tar(&[("large", &noise(1, 5 << 20)), ("small", b"text")]);
+        let (world, hash) = (World::new(), sha256(&archive));
+        let origin = Server::start(move |_| Reply::ok(archive.clone()));
+        world.manifest(format!(
+            "[source.input]\nurl = '{}/input.tar'\nsha256 = '{hash}'\n\
+             [recipe.thing]\ncopy = [{{ from = 'input' }}]\n\
+             [recipe.other]\ncopy = [{{ from = 'thing' }}]\nwrite = {{ note = 'other' }}\n",
+            origin.url
+        ));
+        let public_key = world.ok(["key", "generate"]).stdout.trim().into();
+        let built = Tree::scan(&world.ok(["build", "thing"]).path()).unwrap();
+        Self { world, origin, public_key, built }
+    }
+
+    fn push(&self, url: &str) -> Command {
+        self.world.command(["cache", "push", url, "thing"])
+    }
+
+    /// A build in an empty store.
+    fn pull(&self, url: &str) -> Command {
+        let home = self.world.path("second-home");
+        ponypack::os::remove_all(&home).unwrap();
+        let mut command = self.world.command(["build", "thing", "--cache", url]);
+        command.env("PONYPACK_HOME", home).env("PONYPACK_TRUSTED_KEY", &self.public_key);
+        command
+    }
+
+    /// Whether the cache spared the origin, and what was said. The result is right either way.
+    #[track_caller]
+    fn run(&self, command: &mut Command) -> (bool, String) {
+        let before = self.origin.requests().len();
+        let outcome = ok(command);
+        assert_eq!(Tree::scan(&outcome.path()).unwrap(), self.built);
+        (self.origin.requests().len() == before, outcome.stderr)
+    }
+
+    #[track_caller]
+    fn assert_served(&self, command: &mut Command) -> String {
+        let (served, said) = self.run(command);
+        assert!(served && said.contains("took thing") && !said.contains("warning"), "{said}");
+        said
+    }
+
+    #[track_caller]
+    fn assert_passed_over(&self, command: &mut Command, why: &str) -> String {
+        let (served, said) = self.run(command);
+        assert!(!served, "{said}");
+        assert_says(&said, &["built from its inputs", why]);
+        said
+    }
+
+    /// The files of one kind in the folder `cache`, the largest first.
+    fn objects(&self, kind: &str) -> Vec<PathBuf> {
+        let listed = self.world.path("cache/v1").join(kind).read_dir().into_iter().flatten();
+        let mut paths: Vec<PathBuf> = listed.map(|child| child.unwrap().path()).collect();
+        paths.retain(|path| !path.file_name().unwrap().to_str().unwrap().starts_with("latest-"));
+        paths.sort_by_key(|path| std::cmp::Reverse(path.metadata().unwrap().len()));
+        paths
+    }
+}
+
+#[test]
+fn a_folder_serves_an_empty_store_even_offline_and_a_second_push_writes_nothing() {
+    let project = Project::new();
+    assert_says(&ok(&mut project.push("cache")).stdout, &["pushed   thing (5."]);
+    let before = Tree::scan(&project.world.path("cache")).unwrap();
+    assert_eq!(ok(&mut project.push("cache")).stdout, "present  thing\n");
+    assert_eq!(Tree::scan(&project.world.path("cache")).unwrap(), before);
+    let plan = ok(project.pull("cache").arg("--dry-run")).stdout;
+    assert!(plan.starts_with("pull ") && plan.lines().count() == 1, "{plan}");
+    project.assert_served(project.pull("cache").arg("--offline"));
+}
+
+#[test]
+fn sources_are_pushed_only_on_request() {
+    let project = Project::new();
+    assert!(!ok(&mut project.push("cache")).stdout.contains("input"));
+    assert_says(&ok(project.push("cache").arg("--all")).stdout, &["pushed   input"]);
+    assert_eq!(project.objects("blobs").len(), 2, "the source shares the recipe's blobs");
+}
+
+#[test]
+fn a_push_that_is_killed_publishes_nothing_and_the_next_one_finishes_it() {
+    let project = Project::new();
+    for trap in ["cache.blob=kill", "cache.blob#2=kill", "cache.entry=kill"] {
+        assert!(
+            !project
+                .push("cache")
+                .env("PONYPACK_CHECKPOINT", trap)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert_eq!(project.objects("entries"), [] as [PathBuf; 0]);
+    }
+    let finished = ok(project.push("cache").arg("--json")).json();
+    assert!(finished[0]["bytes-sent"].as_u64().unwrap() < 2000, "{finished}");
+    project.assert_served(&mut project.pull("cache"));
+}
+
+#[test]
+fn a_cache_that_is_down_is_said_once_and_the_next_one_is_asked() {
+    let project = Project::new();
+    let down = Server::start(|_| Reply::status(503).header("Retry-After", "0"));
+    let said = project.assert_passed_over(&mut project.pull(&down.url), "is unavailable");
+    assert_eq!(said.matches("is unavailable").count(), 1);
+    project.assert_passed_over(&mut project.pull("absent"), "no such folder");
+    ok(&mut project.push("cache"));
+    assert!(project.run(project.pull(&down.url).args(["--cache", "cache"])).0);
+    assert_says(&fails(&mut project.push(&down.url)), &["cannot push", "503"]);
+}
+
+#[test]
+fn a_cut_blob_is_resumed() {
+    let project = Project::new();
+    ok(&mut project.push("cache"));
+    let root = project.world.path("cache");
+    let flaky = Server::start(move |request| Reply {
+        cut_at: Some(2 << 20),
+        ..Reply::ranged(request, &fs::read(root.join(&request.path[1..])).unwrap())
+    });
+    project.assert_served(&mut project.pull(&flaky.url));
+    assert_eq!(
+        flaky.requests().iter().filter(|request| request.headers.contains_key("range")).count(),
+        2
+    );
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn the_default_bundle_from_a_cache_is_the_built_one_and_needs_no_input() {
+    let (publisher, user) = (World::shared(), World::new());
+    let key = publisher.ok(["key", "generate", "key"]).stdout;
+    publisher.ok(["cache", "push", "cache", "--sign-key", "key"]);
+    let server = Server::folder(publisher.path("cache"));
+    let pulled = user.ok(["build", "--cache", &server.url, "--trusted-key", key.trim()]).path();
+    assert_eq!(user.stored(), ["bundle"]);
+    assert_eq!(Tree::scan(&pulled).unwrap(), Tree::scan(default_bundle()).unwrap());
+    user.ok(["verify"]);
+}

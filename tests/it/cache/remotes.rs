@@ -1,0 +1,181 @@
+//! Each kind of server, and where its credentials may go.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::*;
+use crate::support::daemons::{Daemon, PASSWORD, USER};
+
+fn basic() -> String {
+    BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"))
+}
+
+fn is_authorised(request: &Request, wanted: &str) -> bool {
+    request.headers.get("authorization").is_some_and(|given| given == wanted)
+}
+
+#[track_caller]
+fn assert_no_secret(text: &str) {
+    for secret in ["test-secret", &basic(), "X-Amz", "granted"] {
+        assert!(!text.contains(secret), "{text}");
+    }
+}
+
+/// Pushes twice and pulls, with the variables that log in, and then without them.
+fn round_trip(project: &Project, url: &str, login: &[(&str, &str)]) {
+    let refused = fails(&mut project.push(url));
+    assert_says(&refused, &["cannot push", "login"]);
+    let pushed = ok(project.push(url).envs(login.iter().copied()));
+    assert_says(&pushed.stdout, &["pushed   thing (5."]);
+    assert_eq!(ok(project.push(url).envs(login.iter().copied())).stdout, "present  thing\n");
+    let unserved = project.assert_passed_over(&mut project.pull(url), "login");
+    let served = project.assert_served(project.pull(url).envs(login.iter().copied()));
+    let records = project.world.path("second-home/store/v1").read_dir().unwrap();
+    let records: String = records
+        .map(|entry| fs::read_to_string(entry.unwrap().path().join("record.json")).unwrap())
+        .collect();
+    assert_no_secret(&[refused, pushed.stderr, unserved, served, records].concat());
+}
+
+#[test]
+fn http_with_a_login_from_netrc_or_the_url() {
+    let project = Project::new();
+    let root = project.world.path("site");
+    let server =
+        Server::start(move |request| match is_authorised(request, &format!("Basic {}", basic())) {
+            true => Reply::folder(request, &root),
+            false => Reply::status(401),
+        });
+    project.world.write("netrc", format!("machine other login no password no\nmachine 127.0.0.1\n login {USER}\n password {PASSWORD}\n"));
+    round_trip(&project, &format!("{}/pony/", server.url), &[("NETRC", "netrc")]);
+    let with_login = server.url.replace("://", &format!("://{USER}:test-secret%2F+%2541@"));
+    assert_no_secret(&project.assert_served(&mut project.pull(&format!("{with_login}/pony"))));
+    project.assert_served(&mut project.pull("site/pony"));
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs the servers that scripts/test installs")]
+fn s3_with_a_login_from_the_environment_or_a_profile() {
+    let (project, s3) = (Project::new(), Daemon::s3("bucket"));
+    let login = [("AWS_ACCESS_KEY_ID", USER), ("AWS_SECRET_ACCESS_KEY", PASSWORD)];
+    round_trip(&project, &format!("s3://bucket/a b/c?endpoint=http://{}", s3.address), &login);
+    project.world.write("../.aws/credentials", format!("[default]\naws_access_key_id=no\n[ci]\naws_access_key_id = {USER}\naws_secret_access_key = {PASSWORD}\n"));
+    project.world.write(
+        "../.aws/config",
+        format!("[profile ci]\nregion = eu-west-1\nendpoint_url = http://{}\n", s3.address),
+    );
+    project.assert_served(project.pull("s3://bucket/a b/c").env("AWS_PROFILE", "ci"));
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs the servers that scripts/test installs")]
+fn a_registry_with_a_login_from_docker_or_its_helper() {
+    let (project, registry) = (Project::new(), Daemon::registry());
+    let url = format!("oci://{}/pony/cache", registry.address);
+    project.world.write(
+        "docker/config.json",
+        json!({ "auths": { &registry.address: { "auth": basic() } } }).to_string(),
+    );
+    round_trip(&project, &url, &[("DOCKER_CONFIG", "docker")]);
+    project.world.write("../.docker/config.json", r#"{ "credsStore": "test" }"#);
+    let answer = json!({ "Username": USER, "Secret": PASSWORD });
+    let helper = project.world.write(
+        "bin/docker-credential-test",
+        format!(
+            "#!/bin/sh\nread -r host\n[ \"$host\" = {} ] && echo '{answer}'\n",
+            registry.address
+        ),
+    );
+    ponypack::os::set_mode(&helper, 0o755).unwrap();
+    project.assert_served(project.pull(&url).env("PATH", project.world.path("bin")));
+}
+
+/// Serves `root` after one more redirect of its own, as storage behind a cache may.
+fn storage(root: PathBuf) -> Server {
+    Server::start(move |request| match request.path.strip_prefix("/hop") {
+        Some(path) => Reply::status(307).header("Location", path),
+        None => Reply::folder(request, &root),
+    })
+}
+
+#[track_caller]
+fn assert_saw_no_login(server: &Server) {
+    assert!(!server.requests().is_empty());
+    for request in server.requests() {
+        assert!(!request.headers.contains_key("authorization"), "{request:?}");
+        assert_no_secret(&format!("{} {:?}", request.path, request.headers));
+    }
+}
+
+#[test]
+fn no_login_follows_a_redirect_to_another_host() {
+    let project = Project::new();
+    ok(&mut project.push("site/bucket"));
+    let storage = storage(project.world.path("site"));
+    let target = storage.url.clone();
+    let front = Server::start(move |request| {
+        Reply::status(307)
+            .header("Location", format!("{target}/hop{}", request.path.split('?').next().unwrap()))
+    });
+    project.assert_served(
+        &mut project.pull(&format!("{}/bucket", front.url.replace("://", "://user:test-secret@"))),
+    );
+    let login = [
+        ("AWS_ACCESS_KEY_ID", USER),
+        ("AWS_SECRET_ACCESS_KEY", PASSWORD),
+        ("AWS_ENDPOINT_URL", &front.url),
+    ];
+    project.assert_served(project.pull("s3://bucket").envs(login));
+    assert!(front.requests().iter().all(|request| request.headers.contains_key("authorization")
+        || request.path.contains("X-Amz-Signature")));
+    assert_saw_no_login(&storage);
+}
+
+/// Hosted registries hand out tokens by scope and keep blobs on another host.
+#[test]
+fn a_registrys_token_is_fetched_by_scope_and_stays_with_it() {
+    let project = Project::new();
+    let root = project.world.path("site");
+    let storage = storage(root.clone());
+    let tokens =
+        Server::start(|request| match is_authorised(request, &format!("Basic {}", basic())) {
+            true if request.path.contains("%2Cpush") => Reply::ok(r#"{ "token": "granted-push" }"#),
+            true => Reply::ok(r#"{ "access_token": "granted-pull" }"#),
+            false => Reply::status(401),
+        });
+    let (storage_url, challenge) =
+        (storage.url.clone(), format!(r#"Bearer realm="{}/token",service="mock""#, tokens.url));
+    let registry = Server::start(move |request| {
+        let is_read = matches!(&*request.method, "GET" | "HEAD");
+        if !(is_authorised(request, "Bearer granted-push")
+            || is_read && is_authorised(request, "Bearer granted-pull"))
+        {
+            Reply::status(401).header("WWW-Authenticate", &challenge)
+        } else if request.method == "POST" {
+            Reply::status(202)
+                .header("Location", format!("{storage_url}/uploads/{}", request.number))
+        } else if let Some((_, wanted)) = request.path.split_once("/blobs/sha256:") {
+            let mut uploads = root.join("uploads").read_dir().into_iter().flatten().flatten();
+            let found = uploads
+                .find(|upload| fs::read(upload.path()).is_ok_and(|bytes| sha256(&bytes) == wanted));
+            found.map_or(Reply::status(404), |upload| {
+                Reply::status(307).header(
+                    "Location",
+                    format!("{storage_url}/hop/uploads/{}", upload.file_name().display()),
+                )
+            })
+        } else {
+            Reply::folder(request, &root)
+        }
+    });
+    project
+        .world
+        .write("auth.json", json!({ "auths": { &registry.url: { "auth": basic() } } }).to_string());
+    round_trip(
+        &project,
+        &format!("{}/pony", registry.url.replace("http", "oci")),
+        &[("REGISTRY_AUTH_FILE", "auth.json")],
+    );
+    assert_eq!(tokens.requests()[0].path, "/token?scope=repository%3Apony%3Apull&service=mock");
+    assert_saw_no_login(&storage);
+}
