@@ -1,6 +1,8 @@
 //! The table of platforms: what ponyc expects where. Its rows are in `recipes/platforms.toml`.
 
 use std::collections::BTreeMap;
+use std::env::consts::{ARCH, OS};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use miette::Diagnostic;
@@ -15,26 +17,58 @@ pub struct UnknownPlatform {
     pub help: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Elf,
+    MachO,
+    Coff,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all(deserialize = "kebab-case"))]
 pub struct Platform {
     pub name: String,
     /// LLVM's normal form of the triple.
     pub triple: String,
+    /// This and `os` are spelled as in `std::env::consts`.
     pub cpu: String,
     pub os: String,
+    pub format: Format,
+    /// How the names of programs end.
+    #[serde(default)]
+    pub exe: String,
     /// ponyc's `PONY_ARCH` in official builds.
     pub pony_arch: String,
     /// The machine number in the headers of its object files.
     pub machine: u32,
+    pub linker: String,
+    /// The linker's word for the machine.
     pub emulation: String,
+    #[serde(default)]
     pub interpreter: String,
-    /// The libraries that every system of this kind has.
+    /// The libraries that every system of this kind has. One that ends in `/` is a whole folder.
+    #[serde(default)]
     pub system_libraries: Vec<String>,
     /// What ponyc looks for in its runtime folder.
+    #[serde(default)]
     pub runtime_files: Vec<String>,
-    /// What ponyc's link line needs from a sysroot.
+    /// Why the profiling runtime cannot be built.
+    pub no_runtime: Option<String>,
+    /// What ponyc's link line needs from a sysroot. Empty where it links against the system's SDK.
+    #[serde(default)]
     pub sysroot_files: Vec<String>,
+    /// The recipe of a stand-in for that SDK, good enough to link the probe.
+    pub sdk: Option<String>,
+    /// Where its clang, lld and LLVM tools come from. Without it, a bundle is a runtime kit.
+    pub tools: Option<String>,
+    /// A program that runs its programs on another kind of machine.
+    pub emulator: Option<String>,
+    #[serde(default, skip_serializing)]
+    pub probe_flags: Vec<String>,
+    /// ponyc's link lines, by kind of linkage.
+    #[serde(default, skip_serializing)]
+    pub links: BTreeMap<String, String>,
     /// Facts that only recipes read.
     #[serde(default)]
     pub vars: toml::Table,
@@ -42,15 +76,39 @@ pub struct Platform {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Table {
+struct Table<Row> {
     /// Other words for the parts of a name. A word that maps to nothing is dropped.
     spellings: BTreeMap<String, String>,
-    platform: Vec<Platform>,
+    family: BTreeMap<String, toml::Table>,
+    platform: Vec<Row>,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    toml::from_str(include_str!("../recipes/platforms.toml")).expect("the platform table is tested")
+static TABLE: LazyLock<Table<Platform>> = LazyLock::new(|| {
+    const TESTED: &str = "the platform table is tested";
+    let Table { spellings, family, platform } =
+        toml::from_str::<Table<toml::Table>>(include_str!("../recipes/platforms.toml"))
+            .expect(TESTED);
+    let complete = |mut row: toml::Table| {
+        while let Some(like) = row.remove("like") {
+            inherit(&mut row, &family[like.as_str().expect(TESTED)]);
+        }
+        row.try_into().expect(TESTED)
+    };
+    Table { platform: platform.into_iter().map(complete).collect(), spellings, family }
 });
+
+/// Adds what `row` leaves out. Lists are joined.
+fn inherit(row: &mut toml::Table, family: &toml::Table) {
+    use toml::Value::{Array, Table};
+    for (key, inherited) in family {
+        match (row.get_mut(key), inherited) {
+            (Some(Table(own)), Table(inherited)) => inherit(own, inherited),
+            (Some(Array(own)), Array(inherited)) => own.extend_from_slice(inherited),
+            (Some(_), _) => {}
+            (None, _) => drop(row.insert(key.clone(), inherited.clone())),
+        }
+    }
+}
 
 impl Platform {
     pub fn all() -> &'static [Self] {
@@ -60,8 +118,12 @@ impl Platform {
     /// Finds a platform by its name or by a common spelling of its triple.
     pub fn named(name: &str) -> Result<&'static Self, UnknownPlatform> {
         let lower = name.trim().to_lowercase().replace("x86-64", "x86_64");
-        let words =
-            lower.split('-').map(|word| TABLE.spellings.get(word).map_or(word, String::as_str));
+        let words = lower.split('-').enumerate().map(|(place, word)| {
+            // A system may be followed by its version, as in `freebsd14.2`.
+            let is_version = |letter: char| place > 0 && (letter.is_ascii_digit() || letter == '.');
+            let word = word.trim_end_matches(is_version);
+            TABLE.spellings.get(word).map_or(word, String::as_str)
+        });
         let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
         Self::all().iter().find(|platform| platform.name == plain).ok_or_else(|| UnknownPlatform {
             name: name.into(),
@@ -72,12 +134,33 @@ impl Platform {
         })
     }
 
-    /// The platform of this machine.
+    /// Whether bundles hold its C library, which is what a cross target needs.
+    pub fn has_sysroot(&self) -> bool {
+        !self.sysroot_files.is_empty()
+    }
+
+    pub fn runs_here(&self) -> bool {
+        self.cpu == ARCH && self.os == OS
+    }
+
+    pub fn has_library(&self, library: &str) -> bool {
+        let covers = |known: &String| {
+            known == library || (known.ends_with('/') && library.starts_with(known))
+        };
+        self.system_libraries.iter().any(covers)
+    }
+
+    /// The host of a bundle for this machine: as `current`, but with the machine's own C library.
+    pub fn native() -> Result<&'static Self, UnknownPlatform> {
+        let has_loader = |row: &&Self| row.runs_here() && Path::new(&row.interpreter).exists();
+        Self::all().iter().find(has_loader).map_or_else(Self::current, Ok)
+    }
+
+    /// The platform that builds run as. On Linux that is glibc, which the sandbox brings.
     pub fn current() -> Result<&'static Self, UnknownPlatform> {
-        use std::env::consts::{ARCH, OS};
         Self::all()
             .iter()
-            .find(|platform| platform.cpu == ARCH && platform.os == OS)
+            .find(|platform| platform.runs_here())
             .map_or_else(|| Self::named(&format!("{ARCH}-{OS}")), Ok)
     }
 }

@@ -24,6 +24,7 @@ use crate::sandbox::{BUBBLEWRAP_RECIPE, Isolation, SYSTEM_RECIPE};
 use crate::store::{Entry, Store, StoreError};
 
 const CONTENT_RECIPE: &str = "bundle-content";
+const SEED_RECIPE: &str = "seed";
 
 #[derive(Debug, Error, Diagnostic)]
 pub enum SessionError {
@@ -123,6 +124,7 @@ impl Session {
             vars.set(name, value);
         }
         vars.set("build", Platform::current()?);
+        vars.set("defined", Vec::from_iter(self.own_definitions()));
         Ok(vars)
     }
 
@@ -132,7 +134,7 @@ impl Session {
         let host = match (&choices.host, &given.host) {
             (Some(name), _) => Platform::named(name).map_err(PlanError::from)?,
             (None, Some(name)) => self.platform(name)?,
-            (None, None) => Platform::current().map_err(PlanError::from)?,
+            (None, None) => Platform::native().map_err(PlanError::from)?,
         };
         let listed = given.targets.iter().map(|name| self.platform(name));
         let targets = listed
@@ -161,7 +163,8 @@ impl Session {
         if components.contains(&Component::ClangCxx) {
             components.extend([Component::Clang, Component::Sysroot]);
         }
-        let description = Description {
+        let mut description = Description {
+            runtime_kit: false,
             host: host.name.clone(),
             targets: targets.into_iter().filter(|target| *target != host.name).collect(),
             arch: host.pony_arch.clone(),
@@ -184,6 +187,7 @@ impl Session {
         vars.set("llvm", description.llvm);
         vars.set("llvm_version", &description.llvm_version);
         vars.set("glibc", glibc.get_ref());
+        self.settle_tools(host, &vars, &mut description)?;
         vars.set("components", &description.components);
         vars.set("extras", &given.extras);
         Ok(Setting { planner: self.planner(), vars, description })
@@ -216,11 +220,8 @@ impl Session {
     /// Plans the bundle and each of the manifest's own definitions, for `lock` and `fetch`.
     pub fn plan_everything(&self, choices: &Choices) -> Result<Vec<Arc<Step>>, SessionError> {
         let mut setting = self.setting(choices)?;
-        let own =
-            self.project.cookbook.definitions.iter().filter(|(_, definition)| {
-                Arc::ptr_eq(&definition.document, &self.project.document)
-            });
-        let mut steps = own.map(|(name, _)| setting.plan(name)).collect::<Result<Vec<_>, _>>()?;
+        let own = self.own_definitions().map(|name| setting.plan(name));
+        let mut steps = own.collect::<Result<Vec<_>, _>>()?;
         steps.push(setting.bundle()?);
         Ok(steps)
     }
@@ -229,6 +230,48 @@ impl Session {
     pub fn bundle(&self, choices: &Choices) -> Result<Entry, SessionError> {
         let step = self.plan(choices, None)?;
         Ok(self.executor()?.realise(&step)?)
+    }
+
+    /// Leaves out the tools that the host has no packages of, which makes the bundle a runtime kit.
+    fn settle_tools(
+        &self,
+        host: &Platform,
+        vars: &Vars,
+        bundle: &mut Description,
+    ) -> Result<(), PlanError> {
+        const TOOLS: [Component; 3] = [Component::Clang, Component::ClangCxx, Component::LlvmTools];
+        if host.has_sysroot() && host.tools.is_some() {
+            return Ok(());
+        }
+        let is_empty = |step: &Arc<Step>| matches!(&step.action, Action::Fetch(fetch) if fetch.items.is_empty());
+        bundle.runtime_kit = match host
+            .tools
+            .as_ref()
+            .filter(|_| TOOLS.iter().any(|tool| bundle.has(*tool)))
+        {
+            None => true,
+            Some(recipe) => {
+                let is_lacking = self.planner().plan(recipe, vars)?.closure().iter().any(is_empty);
+                if is_lacking {
+                    self.reporter.warn(format!(
+                        "the channel had no LLVM {} for {} when it was locked, so this is a runtime kit; `ponypack lock --update` asks again",
+                        bundle.llvm_version, host.name
+                    ));
+                }
+                is_lacking
+            }
+        };
+        if bundle.runtime_kit {
+            bundle.components.retain(|component| !TOOLS.contains(component));
+        }
+        Ok(())
+    }
+
+    /// The names of the manifest's own sources and recipes.
+    fn own_definitions(&self) -> impl Iterator<Item = &String> {
+        let all = self.project.cookbook.definitions.iter();
+        all.filter(|(_, definition)| Arc::ptr_eq(&definition.document, &self.project.document))
+            .map(|(name, _)| name)
     }
 
     fn platform(&self, name: &Text) -> Result<&'static Platform, PlanError> {
@@ -265,6 +308,12 @@ impl Setting<'_> {
 
     pub fn bundle(mut self) -> Result<Arc<Step>, PlanError> {
         let (content, system) = (self.plan(CONTENT_RECIPE)?, self.plan(SYSTEM_RECIPE)?);
+        // A bundle that cannot probe its runtimes is lent the compiler that built them.
+        let host = Platform::named(&self.description.host)?;
+        let is_helpless = self.description.runtime_kit || !host.runs_here();
+        let can_link = host.has_sysroot() || host.sdk.is_some();
+        let tools = (is_helpless && can_link).then(|| self.plan(SEED_RECIPE)).transpose()?;
+        let sdk = host.sdk.as_ref().map(|recipe| self.plan(recipe)).transpose()?;
         for step in content.closure() {
             if let Action::Fetch(fetch) = &step.action {
                 self.description.inputs.extend(fetch.items.iter().map(|item| item.input.clone()));
@@ -272,7 +321,13 @@ impl Setting<'_> {
         }
         Ok(Step::new(
             "bundle",
-            Action::Bundle(Box::new(BundleStep { content, description: self.description, system })),
+            Action::Bundle(Box::new(BundleStep {
+                content,
+                description: self.description,
+                tools,
+                sdk,
+                system,
+            })),
         ))
     }
 }

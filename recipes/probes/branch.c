@@ -2,8 +2,11 @@
 #include <stddef.h>
 #include <stdio.h>
 
-// Too wide for the processor, so that it needs libatomic.
-static _Atomic struct wide { size_t words[4]; } shared;
+// Too wide for the processor, so that it needs libatomic, which only Linux's link line has.
+#ifdef __linux__
+_Atomic
+#endif
+static struct wide { size_t words[4]; } shared;
 
 #pragma clang diagnostic ignored "-Watomic-alignment"
 

@@ -5,8 +5,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use object::read::archive::ArchiveFile;
+use object::read::coff::{CoffBigFile, CoffFile, CoffHeader};
 use object::read::elf::{Dyn, FileHeader};
-use object::{Endianness, FileKind, elf};
+use object::read::macho::{LoadCommandVariant, MachHeader};
+use object::read::pe::{PeFile32, PeFile64};
+use object::{Endianness, FileKind, elf, macho};
 use serde::{Deserialize, Serialize};
 
 /// A C library's version, such as 2.17.
@@ -26,11 +29,28 @@ pub struct Binary {
 }
 
 impl Binary {
+    fn of_machine(machine: impl Into<u32>) -> Self {
+        Self { machines: [machine.into()].into(), ..Self::default() }
+    }
+
     /// `None` for a file of another kind.
     pub fn parse(data: &[u8]) -> object::Result<Option<Self>> {
         match FileKind::parse(data) {
             Ok(FileKind::Elf32) => parse_elf::<elf::FileHeader32<Endianness>>(data).map(Some),
             Ok(FileKind::Elf64) => parse_elf::<elf::FileHeader64<Endianness>>(data).map(Some),
+            Ok(FileKind::MachO64) => parse_mach_o(data).map(Some),
+            Ok(FileKind::Coff) => {
+                Ok(Some(Self::of_machine(<CoffFile>::parse(data)?.coff_header().machine().0)))
+            }
+            Ok(FileKind::CoffBig) => {
+                Ok(Some(Self::of_machine(<CoffBigFile>::parse(data)?.coff_header().machine().0)))
+            }
+            Ok(FileKind::Pe32) => Ok(Some(Self::of_machine(
+                <PeFile32>::parse(data)?.nt_headers().file_header.machine().0,
+            ))),
+            Ok(FileKind::Pe64) => Ok(Some(Self::of_machine(
+                <PeFile64>::parse(data)?.nt_headers().file_header.machine().0,
+            ))),
             _ if data.starts_with(&object::archive::MAGIC) => {
                 let mut archive = Self::default();
                 for member in ArchiveFile::parse(data)?.members() {
@@ -52,8 +72,7 @@ impl Binary {
 fn parse_elf<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> object::Result<Binary> {
     let header = Header::parse(data)?;
     let endian = header.endian()?;
-    let mut binary =
-        Binary { machines: [header.e_machine(endian).0.into()].into(), ..Binary::default() };
+    let mut binary = Binary::of_machine(header.e_machine(endian).0);
     let sections = header.sections(endian, data)?;
     if let Some((entries, link)) = sections.dynamic(endian, data)? {
         let strings = sections.strings(endian, data, link)?;
@@ -79,6 +98,24 @@ fn parse_elf<Header: FileHeader<Endian = Endianness>>(data: &[u8]) -> object::Re
                     .glibc
                     .max(name.strip_prefix("GLIBC_").and_then(|number| number.parse().ok()));
             }
+        }
+    }
+    Ok(binary)
+}
+
+fn parse_mach_o(data: &[u8]) -> object::Result<Binary> {
+    let header = macho::MachHeader64::<Endianness>::parse(data, 0)?;
+    let endian = header.endian()?;
+    let mut binary = Binary::of_machine(header.cputype(endian).0);
+    let mut commands = header.load_commands(endian, data, 0)?;
+    while let Some(command) = commands.next()? {
+        let text = |place| command.string(endian, place).map(String::from_utf8_lossy);
+        match command.variant()? {
+            LoadCommandVariant::Rpath(rpath) => binary.run_paths.push(text(rpath.path)?.into()),
+            LoadCommandVariant::Dylib(library) => {
+                binary.needed.push(text(library.dylib.name)?.trim_start_matches("@rpath/").into());
+            }
+            _ => {}
         }
     }
     Ok(binary)

@@ -11,7 +11,7 @@ use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
-use crate::platform::{Platform, UnknownPlatform};
+use crate::platform::{Format, Platform, UnknownPlatform};
 use crate::project::Component;
 use crate::tree::{Digest, Node, Tree, TreeError, TreePath, TreeWriter, map_file};
 use binary::{Binary, LibcVersion};
@@ -73,6 +73,10 @@ pub struct Description {
     pub llvm: u32,
     pub llvm_version: String,
     pub components: BTreeSet<Component>,
+    /// Whether it has no LLVM tools because none are to be had for its host, or none were wanted
+    /// for a host that has no sysroot either.
+    #[serde(default)]
+    pub runtime_kit: bool,
     /// The oldest glibc that its programs run on. Sealing works it out.
     pub glibc_floor: Option<LibcVersion>,
     pub inputs: BTreeSet<Input>,
@@ -81,11 +85,18 @@ pub struct Description {
 impl Description {
     /// What a prefix and an archive call it, before any hash.
     pub fn version_name(&self) -> String {
-        format!("llvm-{}", self.llvm_version)
+        format!("llvm-{}{}", self.llvm_version, if self.runtime_kit { "-runtime-kit" } else { "" })
     }
 
     pub fn has(&self, component: Component) -> bool {
         self.components.contains(&component)
+    }
+
+    /// Whether its own clang, lld and LLVM tools run on this machine.
+    pub fn can_probe_itself(&self) -> bool {
+        self.has(Component::Clang)
+            && self.has(Component::LlvmTools)
+            && Platform::named(&self.host).is_ok_and(Platform::runs_here)
     }
 
     /// The host, then each cross target.
@@ -95,6 +106,9 @@ impl Description {
 
     /// Where ponyc finds a target's crt objects and runtimes.
     pub fn runtime_folder(&self, target: &Platform) -> String {
+        if target.format == Format::Coff {
+            return "lib".into();
+        }
         format!("lib/{}", if target.name == self.host { &self.arch } else { &target.name })
     }
 

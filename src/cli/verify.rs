@@ -3,8 +3,11 @@ use std::path::PathBuf;
 use miette::{IntoDiagnostic, Result};
 
 use super::{Context, lines};
+use crate::bundle::Inventory;
+use crate::os;
+use crate::platform::Platform;
 use crate::sandbox::Sandbox;
-use crate::verify::{Stage, verify};
+use crate::verify::{Aids, Stage, verify};
 
 /// Prove a bundle whole and working, wherever it stands
 #[derive(Debug, clap::Args)]
@@ -12,10 +15,18 @@ pub struct Verify {
     /// The bundle's top folder
     #[arg(value_name = "DIR", default_value = "result")]
     folder: PathBuf,
+    /// A bundle for this machine, whose tools probe a foreign bundle or a runtime kit
+    #[arg(long, value_name = "DIR")]
+    tools: Option<PathBuf>,
+    /// The SDK to link against, for a macOS, Windows or BSD bundle [default: this machine's]
+    #[arg(long, value_name = "DIR")]
+    sdk: Option<PathBuf>,
 }
 
 impl Verify {
     pub(super) fn run(self, context: &Context) -> Result<()> {
+        let host = Platform::named(&Inventory::read(&self.folder)?.description.host)?;
+        let sdk = self.sdk.or_else(|| host.runs_here().then(os::system_sdk).flatten());
         let scratch =
             tempfile::Builder::new().prefix("ponypack-verify-").tempdir().into_diagnostic()?;
         // The question is whether it works on this machine, so the probes see this machine.
@@ -23,6 +34,7 @@ impl Verify {
             sandbox: &Sandbox::CleanEnv,
             system: PathBuf::new(),
             folder: scratch.path().join("probes"),
+            aids: Aids { tools: self.tools, sdk },
         };
         let home = crate::store::Store::locate(context.global.home.as_deref()).ok();
         let report = verify(&self.folder, home.as_deref(), &stage)?;

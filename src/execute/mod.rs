@@ -302,7 +302,11 @@ impl<'a> Executor<'a> {
         let tree =
             bundle::seal(&content.path(), content.tree()?, bundle.description.clone(), writer)?;
         let system = self.entry(&bundle.system)?.path();
+        let path = |step: &Option<Arc<Step>>| {
+            step.as_ref().map(|step| Ok::<_, BuildError>(self.entry(step)?.path())).transpose()
+        };
         let stage = verify::Stage {
+            aids: verify::Aids { tools: path(&bundle.tools)?, sdk: path(&bundle.sdk)? },
             sandbox: self.shared_sandbox()?,
             system,
             folder: self.store.build_folder(&step.id()),

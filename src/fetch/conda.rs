@@ -19,6 +19,10 @@ use crate::tree::Digest;
 /// writes the same lock.
 const VIRTUAL_PACKAGES: &str = include_str!("../../recipes/conda/virtual-packages.toml");
 
+#[derive(Debug, thiserror::Error)]
+#[error("no package matches `{0}`")]
+pub(super) struct NoMatch(pub String);
+
 impl Fetcher {
     pub(super) fn channel_url(&self, name: &str) -> io::Result<Url> {
         Ok(self.channel(name)?.base_url.into())
@@ -56,23 +60,20 @@ impl Fetcher {
             .query([self.channel(channel)?], Vec::from_iter(subdirs), specs.clone())
             .recursive(dependencies);
         let index = tokio::runtime::Runtime::new()?.block_on(async { query.await })?.repodata;
-        let mut records = if dependencies {
+        let newest = |spec: &MatchSpec| {
+            let records = index.iter().flat_map(|part| part.iter());
+            let found = records.filter(|record| spec.matches(*record)).max();
+            found.cloned().ok_or_else(|| NoMatch(spec.to_string()))
+        };
+        let mut records = specs.iter().map(newest).collect::<Result<Vec<_>, _>>()?;
+        if dependencies {
             let task = SolverTask {
                 specs,
                 virtual_packages: virtual_packages(subdir)?,
                 ..SolverTask::from_iter(&index)
             };
-            resolvo::Solver.solve(task)?.records
-        } else {
-            let newest = |spec: &MatchSpec| {
-                let matching = index
-                    .iter()
-                    .flat_map(|part| part.iter())
-                    .filter(|record| spec.matches(*record));
-                matching.max().cloned().ok_or_else(|| format!("no package matches `{spec}`"))
-            };
-            specs.iter().map(newest).collect::<Result<_, _>>()?
-        };
+            records = resolvo::Solver.solve(task)?.records;
+        }
         records.sort();
         records.into_iter().map(package).collect()
     }

@@ -54,6 +54,9 @@ pub enum FetchError {
     #[error("cannot resolve {request}: {problem}")]
     #[diagnostic(help("check the package names and versions"))]
     Unresolved { request: String, problem: String },
+    #[error("cannot resolve {request}: no package matches `{spec}`")]
+    #[diagnostic(help("check the package names and versions"))]
+    NotOffered { request: String, spec: String },
     #[error("apt cannot supply `{name}`: {problem}")]
     #[diagnostic(help(
         "use a machine whose apt offers it, or a mirror that `ponypack fetch` filled there"
@@ -97,7 +100,12 @@ impl Fetcher {
         match request {
             Request::Conda { channel, subdir, specs, dependencies } => self
                 .resolve_conda(channel, subdir, specs, *dependencies)
-                .map_err(|error| unresolved(describe(&*error))),
+                .map_err(|error| match error.downcast::<conda::NoMatch>() {
+                    Ok(absent) => {
+                        FetchError::NotOffered { request: request.to_string(), spec: absent.0 }
+                    }
+                    Err(error) => unresolved(describe(&*error)),
+                }),
             Request::Debian { arch, names } => {
                 names.iter().map(|name| self.resolve_debian(name, arch)).collect()
             }

@@ -61,3 +61,23 @@ pub fn replace_link(target: &Path, path: &Path) -> io::Result<()> {
         .make_in(folder, |aside| symlink(target, aside))?;
     rename(aside.path(), path)
 }
+
+/// The first program of that name on `PATH`.
+pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
+    let (folders, file) =
+        (std::env::var_os("PATH")?, [name, std::env::consts::EXE_SUFFIX].concat());
+    let mut places = std::env::split_paths(&folders).map(|folder| folder.join(&file));
+    places.find(|place| place.is_absolute() && place.is_file())
+}
+
+/// The headers and libraries that ponyc links against where it has no sysroot.
+pub fn system_sdk() -> Option<std::path::PathBuf> {
+    match std::env::consts::OS {
+        "macos" => {
+            let shown = std::process::Command::new("xcrun").arg("--show-sdk-path").output().ok()?;
+            shown.status.success().then(|| String::from_utf8_lossy(&shown.stdout).trim_end().into())
+        }
+        "freebsd" => Some("/".into()),
+        _ => None,
+    }
+}

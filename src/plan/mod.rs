@@ -30,6 +30,12 @@ pub enum PlanError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Mistake(#[from] Box<Mistake>),
+    #[error("{message}")]
+    Refused {
+        message: String,
+        #[help]
+        help: String,
+    },
     #[error("no source or recipe is named `{name}`")]
     Unknown {
         name: String,

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Action, Assembly, Part, PlanError, Planner, Scope, Script, Step};
-use crate::project::recipe::{Copy, Recipe};
+use crate::project::recipe::{Copy, Recipe, Refusal};
 use crate::project::{Definition, EMBEDDED, Text};
 use crate::sandbox::{RESERVED_VARIABLES, SHELL_RECIPE, SYSTEM_RECIPE};
 
@@ -13,6 +13,14 @@ impl Planner<'_> {
         recipe: &Recipe,
         scope: &Scope<'_>,
     ) -> Result<Action, PlanError> {
+        for Refusal { when, message, help } in &recipe.refuse {
+            if scope.evaluate(when)?.is_true() {
+                return Err(PlanError::Refused {
+                    message: scope.text(message)?,
+                    help: scope.text(help)?,
+                });
+            }
+        }
         let assembles = !(recipe.copy.is_empty()
             && recipe.write.is_empty()
             && recipe.files.is_empty()

@@ -4,6 +4,7 @@ use url::Url;
 
 use super::{Action, Fetch, Import, Item, Origin, PlanError, Planner, Scope};
 use crate::bundle::{Input, Pin};
+use crate::fetch::FetchError;
 use crate::lock::{Package, Request};
 use crate::net::redacted;
 use crate::project::recipe::Source;
@@ -118,12 +119,11 @@ impl Planner<'_> {
                 origins: vec![origin],
             }
         };
-        Ok(self
-            .pins
-            .get(&request, || self.registries.resolve(&request))?
-            .into_iter()
-            .map(item)
-            .collect())
+        let resolve = || match self.registries.resolve(&request) {
+            Err(FetchError::NotOffered { .. }) if source.optional => Ok(Vec::new()),
+            outcome => outcome,
+        };
+        Ok(self.pins.get(&request, resolve)?.into_iter().map(item).collect())
     }
 
     fn archive(&self, name: &str, source: &Source, scope: &Scope<'_>) -> Result<Item, PlanError> {

@@ -102,6 +102,9 @@ pub struct BundleStep {
     pub description: Description,
     /// The C library that the probes run on.
     pub system: Arc<Step>,
+    /// What probes a bundle that cannot probe itself.
+    pub tools: Option<Arc<Step>>,
+    pub sdk: Option<Arc<Step>>,
 }
 
 impl Step {
@@ -125,7 +128,11 @@ impl Step {
                 script.inputs.values().chain([&script.tools, &script.system]).collect()
             }
             Action::Assemble(assembly) => assembly.parts.iter().map(|part| &part.from).collect(),
-            Action::Bundle(bundle) => vec![&bundle.content, &bundle.system],
+            Action::Bundle(bundle) => [&bundle.content, &bundle.system]
+                .into_iter()
+                .chain(&bundle.tools)
+                .chain(&bundle.sdk)
+                .collect(),
         }
     }
 

@@ -14,6 +14,8 @@ pub struct Source {
     pub subdir: Option<Text>,
     /// Whether `conda` also brings what its packages depend on.
     pub dependencies: Option<bool>,
+    /// Whether a channel may lack the packages. The lock then records that, and the source is empty.
+    pub optional: bool,
     pub debian: Vec<Text>,
     pub debian_arch: Option<Text>,
     pub debian_source: Option<Text>,
@@ -38,6 +40,7 @@ pub struct Source {
 pub struct Recipe {
     /// Variables to change, for this recipe and all that it uses.
     pub with: BTreeMap<String, Text>,
+    pub refuse: Vec<Refusal>,
     pub script: Option<String>,
     pub tools: Vec<Text>,
     pub inputs: BTreeMap<Text, Text>,
@@ -69,4 +72,14 @@ pub struct Copy {
     pub each: Option<Text>,
     #[serde(default)]
     pub with: BTreeMap<String, Text>,
+}
+
+/// A case in which a recipe cannot be made, told in its author's words.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refusal {
+    /// An expression.
+    pub when: Text,
+    pub message: Text,
+    pub help: Text,
 }

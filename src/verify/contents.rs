@@ -11,6 +11,9 @@ use crate::bundle::{Inventory, runs_on_host, script};
 use crate::platform::Platform;
 use crate::tree::{Resolved, TreePath, map_file};
 
+/// How ELF and Mach-O files name their own folder.
+const ORIGINS: [&str; 4] = ["$ORIGIN", "${ORIGIN}", "@loader_path", "@executable_path"];
+
 pub(super) fn problems(
     folder: &Path,
     inventory: &Inventory,
@@ -67,7 +70,9 @@ impl File<'_> {
             Ok(None) if self.path.ends_with(".cfg") => {
                 self.configuration_problems(&String::from_utf8_lossy(data))
             }
-            Ok(None) if [".a", ".so", ".o"].iter().any(|ending| self.path.ends_with(ending)) => {
+            Ok(None)
+                if [".a", ".so", ".o", ".lib"].iter().any(|ending| self.path.ends_with(ending)) =>
+            {
                 match script::inputs(data) {
                     Some(inputs) => inputs
                         .iter()
@@ -89,7 +94,7 @@ impl File<'_> {
             .collect();
         let mut folders = Vec::new();
         for run_path in &binary.run_paths {
-            let relative = run_path.strip_prefix("$ORIGIN").or(run_path.strip_prefix("${ORIGIN}"));
+            let relative = ORIGINS.iter().find_map(|origin| run_path.strip_prefix(origin));
             match relative.map(|relative| self.inventory.tree.resolve(&self.beside(relative))) {
                 Some(Resolved::Inside(folder)) => folders.push(folder),
                 _ => problems
@@ -98,7 +103,7 @@ impl File<'_> {
         }
         if runs_on_host(self.path) {
             let is_at_hand = |library: &String| {
-                self.platform.system_libraries.contains(library)
+                self.platform.has_library(library)
                     || folders.iter().any(|folder| self.has(&format!("{folder}/{library}")))
             };
             let strays = binary.needed.iter().filter(|library| !is_at_hand(library));

@@ -2,12 +2,14 @@
 
 use super::VerifyError;
 use crate::bundle::Inventory;
+use crate::platform::Platform;
 use crate::project::Component;
 use crate::tree::{Node, Resolved};
 
 pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError> {
     let (bundle, tree) = (&inventory.description, &inventory.tree);
     let mut required = vec![format!("lib/clang/{}/include/stddef.h", bundle.llvm)];
+    let host = Platform::named(&bundle.host)?;
     let programs: [(Component, &[&str]); 3] = [
         (Component::Clang, &["clang", "ld.lld"]),
         (Component::ClangCxx, &["clang++"]),
@@ -18,7 +20,7 @@ pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError
             .iter()
             .filter(|(component, _)| bundle.has(*component))
             .flat_map(|(_, names)| *names)
-            .map(|name| format!("bin/{name}")),
+            .map(|name| format!("bin/{name}{}", host.exe)),
     );
     for target in bundle.platforms()? {
         required.extend(
@@ -41,6 +43,7 @@ pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError
         .filter(|path| tree.file(path).is_none())
         .map(|path| format!("`{path}` is missing"))
         .collect();
+    problems.extend(misplaced(inventory)?);
     for (path, node) in &tree.nodes {
         let is_present = |real: &str| tree.nodes.contains_key(real) || tree.is_folder(real);
         if let Node::Link { target } = node
@@ -50,4 +53,22 @@ pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError
         }
     }
     Ok(problems)
+}
+
+/// Runtime files beside the programs would win over a cross target's, and elsewhere under `lib`
+/// ponyc never sees them.
+fn misplaced(inventory: &Inventory) -> Result<Vec<String>, VerifyError> {
+    let bundle = &inventory.description;
+    let homes = bundle.platforms()?.into_iter().flat_map(|target| {
+        target.runtime_files.iter().map(|file| format!("{}/{file}", bundle.runtime_folder(target)))
+    });
+    let homes: Vec<String> = homes.collect();
+    let names = Vec::from_iter(Platform::all().iter().flat_map(|row| &row.runtime_files));
+    let strays = inventory.tree.nodes.keys().filter(|path| {
+        names.iter().any(|name| *name == path.file_name())
+            && ["bin", "lib", "libexec"].iter().any(|folder| path.below(folder).is_some())
+            && path.below("lib/clang").is_none()
+            && !homes.iter().any(|home| **home == ***path)
+    });
+    Ok(strays.map(|path| format!("`{path}` is not where ponyc looks for such a file")).collect())
 }

@@ -1,72 +1,48 @@
-//! The arguments that ponyc gives its embedded lld, in its order.
-
-use std::ffi::OsString;
-use std::path::Path;
+//! Fills in the command lines of the platform table, and reads back what a link opened.
 
 use crate::platform::Platform;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Linkage {
-    Dynamic,
-    Static,
-}
-
-pub(super) struct LinkLine<'a> {
+/// Where a probe finds things, from its working folder.
+pub(super) struct Places<'a> {
     pub target: &'a Platform,
-    pub linkage: Linkage,
-    pub sysroot: &'a Path,
+    /// `None` where the tools find the system's own.
+    pub sysroot: Option<String>,
     /// The folder with the crt objects and the profiling runtime.
-    pub runtime: &'a Path,
+    pub runtime: String,
 }
 
-impl LinkLine<'_> {
-    /// `inputs` are the program's objects and `-l` flags.
-    pub fn arguments(&self, inputs: &[&str], output: &str) -> Vec<OsString> {
-        let words = |text: &str| text.split(' ').map(OsString::from).collect::<Vec<_>>();
-        let (libc, runtime) = (self.sysroot.join("usr/lib"), self.runtime);
-        let (mode, start, begin, system, end) = match self.linkage {
-            Linkage::Dynamic => {
-                let mode = format!("-pie -dynamic-linker {}", self.target.interpreter);
-                (
-                    mode,
-                    "Scrt1.o",
-                    "crtbeginS.o",
-                    "-lgcc --as-needed -lgcc_s --no-as-needed -lc",
-                    "crtendS.o",
-                )
-            }
-            Linkage::Static => {
-                let system = "--start-group -lgcc -lgcc_eh -lc --end-group -lssp_nonshared";
-                ("-z now -static --as-needed".into(), "crt1.o", "crtbeginT.o", system, "crtend.o")
-            }
-        };
-        let mut line = words(&format!(
-            "-m {} -z relro --hash-style=both --build-id --eh-frame-hdr --sysroot",
-            self.target.emulation
-        ));
-        line.push(self.sysroot.into());
-        line.extend(words(&mode));
-        line.extend(
-            [
-                libc.join(start),
-                libc.join("crti.o"),
-                runtime.join(begin),
-                "-L".into(),
-                libc.clone(),
-                "-L".into(),
-                runtime.into(),
-            ]
-            .map(OsString::from),
-        );
-        if self.linkage == Linkage::Dynamic {
-            line.extend(["-rpath".into(), runtime.into()]);
-        }
-        line.extend(inputs.iter().map(OsString::from));
-        line.extend(words(&format!("-lpthread -lm -ldl -latomic {system}")));
-        line.extend(
-            [runtime.join(end), libc.join("crtn.o"), "-o".into(), output.into()]
-                .map(OsString::from),
-        );
-        line
+pub(super) const OBJECT: &str = "branch.o";
+
+impl Places<'_> {
+    pub fn program(&self) -> String {
+        format!("probe{}", self.target.exe)
     }
+
+    /// A word that needs an absent sysroot is left out.
+    pub fn fill<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Vec<String> {
+        let values = [
+            ("{emulation}", self.target.emulation.as_str()),
+            ("{interpreter}", &self.target.interpreter),
+            ("{object}", OBJECT),
+            ("{output}", &self.program()),
+            ("{runtime}", &self.runtime),
+            ("{sysroot}", self.sysroot.as_deref().unwrap_or_default()),
+        ];
+        let fill = |word: &str| {
+            values.iter().fold(word.to_owned(), |word, (name, value)| word.replace(name, value))
+        };
+        let is_known = |word: &&str| self.sysroot.is_some() || !word.contains("{sysroot}");
+        words.into_iter().filter(is_known).map(fill).collect()
+    }
+}
+
+/// The files in lld's `--dependency-file` that are neither the probe's own nor in these folders.
+pub(super) fn strays<'a>(dependencies: &'a str, folders: &[&str]) -> Vec<&'a str> {
+    // After the first rule, each file has a line to itself, with `..` already folded.
+    let files = dependencies.lines().filter_map(|line| line.strip_suffix(':'));
+    let is_ours = |file: &str| {
+        let file = file.replace('\\', "/");
+        !file.contains('/') || folders.iter().any(|folder| file.starts_with(&format!("{folder}/")))
+    };
+    files.filter(|file| !is_ours(file)).collect()
 }

@@ -4,6 +4,7 @@ mod contents;
 mod layout;
 mod link_line;
 mod probe;
+mod targets;
 
 use std::fmt::Display;
 use std::io;
@@ -50,6 +51,16 @@ pub struct Stage<'a> {
     pub system: PathBuf,
     /// A scratch folder, which is emptied before and removed after.
     pub folder: PathBuf,
+    pub aids: Aids,
+}
+
+/// What lets the probes reach a bundle that is for another system, or has no tools.
+#[derive(Debug, Default)]
+pub struct Aids {
+    /// A folder whose `bin` has clang, lld and the LLVM tools, to use in place of the bundle's.
+    pub tools: Option<PathBuf>,
+    /// The host system's headers and libraries, where bundles have no sysroot.
+    pub sdk: Option<PathBuf>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -70,6 +81,10 @@ pub fn verify(
     let mut report = Report { name: inventory.name(), ..Report::default() };
     report.passed.push(format!("{} files match the inventory", inventory.tree.nodes.len()));
     report.passed.push("layout, machine types, libraries and paths".into());
+    if inventory.description.runtime_kit {
+        let host = &inventory.description.host;
+        report.passed.push(format!("a runtime kit for {host}: it has no clang, lld or LLVM tools"));
+    }
     probe::run(&fs_err::canonicalize(folder)?, &inventory, stage, &mut report)?;
     Ok(report)
 }

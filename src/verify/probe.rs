@@ -1,20 +1,21 @@
 //! Uses the bundle as ponyc and a user would: compile, link, run, and read the coverage.
 
 use std::collections::BTreeMap;
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::link_line::{LinkLine, Linkage};
 use super::{Report, Stage, VerifyError};
 use crate::bundle::{Description, Inventory};
 use crate::os;
 use crate::platform::Platform;
-use crate::project::Component;
+
 use crate::sandbox::Job;
 
-const C_PROBE: &str = include_str!("../../recipes/probes/branch.c");
-const CXX_PROBE: &str = include_str!("../../recipes/probes/throw.cpp");
+/// Where the bundle and the SDK are, from the working folder.
+pub(super) const BUNDLE: &str = "../bundle";
+pub(super) const SDK: &str = "../sdk";
 
 pub(super) fn run(
     folder: &Path,
@@ -24,10 +25,16 @@ pub(super) fn run(
 ) -> Result<(), VerifyError> {
     os::remove_all(&stage.folder)?;
     fs_err::create_dir_all(stage.folder.join("work"))?;
+    let mut mounts = BTreeMap::from([("bundle".into(), folder.into())]);
+    for (place, aid) in [("tools", &stage.aids.tools), ("sdk", &stage.aids.sdk)] {
+        if let Some(aid) = aid {
+            mounts.insert(place.into(), fs_err::canonicalize(aid)?);
+        }
+    }
     let job = Job {
         folder: stage.folder.clone(),
         system: stage.system.clone(),
-        mounts: [("bundle".into(), folder.into())].into(),
+        mounts,
         env: BTreeMap::new(),
     };
     let bench =
@@ -40,7 +47,7 @@ pub(super) fn run(
 /// A scratch folder with the bundle at hand.
 pub(super) struct Bench<'a> {
     job: Job,
-    stage: &'a Stage<'a>,
+    pub stage: &'a Stage<'a>,
     /// The job's folder as the probes see it.
     root: PathBuf,
     pub bundle: &'a Description,
@@ -48,83 +55,26 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     fn run_all(&self, report: &mut Report) -> Result<(), VerifyError> {
-        let host = Platform::named(&self.bundle.host)?;
-        if host.name != Platform::current()?.name {
-            report
-                .skipped
-                .push(format!("every probe, since the bundle's programs are for {}", host.name));
+        for target in self.bundle.platforms()? {
+            self.probe_target(target, report)?;
+        }
+        if !Platform::named(&self.bundle.host)?.runs_here() {
+            if !self.bundle.runtime_kit {
+                report
+                    .skipped
+                    .push(format!("the bundle's own programs, which are for {}", self.bundle.host));
+            }
             return Ok(());
-        }
-        if ![Component::Clang, Component::LlvmTools, Component::Sysroot]
-            .iter()
-            .all(|component| self.bundle.has(*component))
-        {
-            report.skipped.push(
-                "the C probes, which need the components `clang`, `llvm-tools` and `sysroot`"
-                    .into(),
-            );
-            return Ok(());
-        }
-        self.write("branch.c", C_PROBE)?;
-        self.tool(
-            "clang",
-            [
-                "-fprofile-instr-generate=probe.profraw",
-                "-fcoverage-mapping",
-                "-fPIC",
-                "-c",
-                "branch.c",
-            ],
-        )?;
-        let (sysroot, runtime) = (
-            self.path(&self.bundle.sysroot_folder(host)),
-            self.path(&self.bundle.runtime_folder(host)),
-        );
-        for (linkage, word) in [(Linkage::Dynamic, "dynamic"), (Linkage::Static, "static")] {
-            let line = LinkLine { target: host, linkage, sysroot: &sysroot, runtime: &runtime };
-            self.tool(
-                "ld.lld",
-                line.arguments(&["branch.o", "-lclang_rt.profile", "-lrt"], "probe"),
-            )?;
-            self.expect_branches()?;
-            report.passed.push(format!(
-                "{}: a {word} link in ponyc's order runs, and llvm-cov reads its branches",
-                host.name
-            ));
-        }
-        self.tool("clang", ["-fprofile-instr-generate", "branch.o", "-latomic", "-o", "probe"])?;
-        self.expect_branches()?;
-        report.passed.push(format!("{}: clang links the same program by itself", host.name));
-        if self.bundle.has(Component::ClangCxx) {
-            self.write("throw.cpp", CXX_PROBE)?;
-            self.tool("clang++", ["throw.cpp", "-o", "throw"])?;
-            self.run(&self.work("throw"), [""; 0])?;
-            report.passed.push(format!("{}: a C++ program catches an exception", host.name));
         }
         Ok(())
     }
 
-    /// Runs `probe`, whose one condition is true once and never false.
-    fn expect_branches(&self) -> Result<(), VerifyError> {
-        os::remove_all(&self.stage.folder.join("work/probe.profraw"))?;
-        self.run(&self.work("probe"), [""; 0])?;
-        self.tool("llvm-profdata", ["merge", "probe.profraw", "-o", "probe.profdata"])?;
-        let lcov = self.tool(
-            "llvm-cov",
-            ["export", "--format=lcov", "--instr-profile=probe.profdata", "probe"],
-        )?;
-        let counts: Vec<&str> = lcov
-            .lines()
-            .filter(|line| line.starts_with("BRDA:"))
-            .filter_map(|line| line.rsplit(',').next())
-            .collect();
-        if counts != ["1", "0"] {
-            return Err(VerifyError::Probe {
-                what: "llvm-cov does not show one taken and one untaken branch".into(),
-                output: lcov,
-            });
-        }
-        Ok(())
+    pub(super) fn has_own_tools(&self) -> bool {
+        self.stage.aids.tools.is_none() && self.bundle.can_probe_itself()
+    }
+
+    pub(super) fn has_tools(&self) -> bool {
+        self.stage.aids.tools.is_some() || self.has_own_tools()
     }
 
     /// A path of the bundle, as the probes see it.
@@ -146,7 +96,11 @@ impl Bench<'_> {
         name: &str,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String, VerifyError> {
-        self.run(&self.path("bin").join(name), arguments)
+        let lent = self.stage.aids.tools.as_ref().map(|_| self.root.join("tools/bin"));
+        self.run(
+            &lent.unwrap_or_else(|| self.path("bin")).join(format!("{name}{EXE_SUFFIX}")),
+            arguments,
+        )
     }
 
     /// Returns what a successful program printed.

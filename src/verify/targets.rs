@@ -1,0 +1,174 @@
+//! The C probe for each platform of a bundle, taken as far as this machine allows.
+
+use std::path::PathBuf;
+
+use super::link_line::{OBJECT, Places, strays};
+use super::probe::{BUNDLE, Bench, SDK};
+use super::{Report, VerifyError, bullets};
+use crate::os;
+use crate::platform::{Format, Platform};
+use crate::project::Component;
+use crate::sandbox::Isolation;
+
+const C_PROBE: &str = include_str!("../../recipes/probes/branch.c");
+const CXX_PROBE: &str = include_str!("../../recipes/probes/throw.cpp");
+
+/// What goes before a program's name to start it here, or why nothing can.
+type Starter = Result<Vec<PathBuf>, String>;
+
+impl Bench<'_> {
+    pub(super) fn probe_target(
+        &self,
+        target: &Platform,
+        report: &mut Report,
+    ) -> Result<(), VerifyError> {
+        let places = match self.places(target) {
+            Ok(places) => places,
+            Err(reason) => {
+                report
+                    .skipped
+                    .push(format!("{}: compiling and linking, since {reason}", target.name));
+                return Ok(());
+            }
+        };
+        self.write("branch.c", C_PROBE)?;
+        let mut compile = vec![format!("--target={}", target.triple)];
+        compile.extend(places.fill(target.probe_flags.iter().map(String::as_str)));
+        compile.push(format!("-resource-dir={BUNDLE}/lib/clang/{}", self.bundle.llvm));
+        let instrument =
+            "-fprofile-instr-generate=probe.profraw -fcoverage-mapping -c branch.c -o {object}";
+        compile.extend(places.fill(instrument.split(' ')));
+        self.tool("clang", compile)?;
+
+        for (linkage, line) in &target.links {
+            self.link(&places, line)?;
+            let starter = self.starter(&places, linkage == "static");
+            self.finish(&places, &starter, &format!("a {linkage} link in ponyc's order"), report)?;
+        }
+        if self.has_own_tools() && target.has_sysroot() {
+            self.probe_driver(&places, report)?;
+        }
+        Ok(())
+    }
+
+    /// Links through the bundle's clang, which has only its configuration files to go by.
+    fn probe_driver(&self, places: &Places<'_>, report: &mut Report) -> Result<(), VerifyError> {
+        let is_host = places.target.name == self.bundle.host;
+        let target = (!is_host).then(|| format!("--target={}", places.target.name));
+        let link = ["-fprofile-instr-generate", OBJECT, "-latomic", "-o", "probe"];
+        self.tool("clang", target.as_deref().into_iter().chain(link))?;
+        self.finish(places, &self.starter(places, false), "a link by clang itself", report)?;
+        if is_host && self.bundle.has(Component::ClangCxx) {
+            self.write("throw.cpp", CXX_PROBE)?;
+            self.tool("clang++", ["throw.cpp", "-o", "throw"])?;
+            self.run(&self.work("throw"), [""; 0])?;
+            report.passed.push(format!("{}: a C++ program catches an exception", self.bundle.host));
+        }
+        Ok(())
+    }
+
+    fn places<'p>(&self, target: &'p Platform) -> Result<Places<'p>, String> {
+        if let Some(reason) = &target.no_runtime {
+            return Err(format!("there is no profiling runtime: {reason}"));
+        } else if !self.has_tools() {
+            return Err("the bundle has no clang and LLVM tools that run here; `--tools` names one that has".into());
+        }
+        let sysroot = if target.has_sysroot() && self.bundle.has(Component::Sysroot) {
+            Some(format!("{BUNDLE}/{}", self.bundle.sysroot_folder(target)))
+        } else if target.has_sysroot() {
+            return Err("the bundle has no `sysroot` component".into());
+        } else if self.stage.aids.sdk.is_some() {
+            Some(SDK.into())
+        } else if target.runs_here() && target.format == Format::Coff {
+            None
+        } else {
+            return Err("that needs the system's SDK, which `--sdk` names".into());
+        };
+        Ok(Places {
+            target,
+            sysroot,
+            runtime: format!("{BUNDLE}/{}", self.bundle.runtime_folder(target)),
+        })
+    }
+
+    fn link(&self, places: &Places<'_>, line: &str) -> Result<(), VerifyError> {
+        let mut arguments = places.fill(line.split_whitespace());
+        if places.target.format != Format::Elf {
+            return self.tool(&places.target.linker, arguments).map(drop);
+        }
+        // Only ELF has linker scripts, which can name any file of the machine.
+        arguments.push("--dependency-file=probe.d".into());
+        self.tool(&places.target.linker, arguments)?;
+        let dependencies = fs_err::read_to_string(self.stage.folder.join("work/probe.d"))?;
+        match strays(&dependencies, &[BUNDLE, SDK])[..] {
+            [] => Ok(()),
+            ref files => Err(VerifyError::Probe {
+                what: format!("a link for {} reads files of this machine", places.target.name),
+                output: bullets(files),
+            }),
+        }
+    }
+
+    fn starter(&self, places: &Places<'_>, is_static: bool) -> Starter {
+        let target = places.target;
+        let sysroot = PathBuf::from(places.sysroot.as_deref().unwrap_or_default());
+        if target.runs_here() {
+            // The machine need not have the other C library's loader.
+            let is_usual = Platform::current().is_ok_and(|here| here.name == target.name);
+            let loader = self.work(&format!("{}{}", sysroot.display(), target.interpreter));
+            return Ok(Vec::from_iter((!is_static && !is_usual).then_some(loader)));
+        }
+        let emulator =
+            target.emulator.as_deref().ok_or(format!("this is no {} machine", target.name))?;
+        if self.stage.sandbox.isolation() != Isolation::CleanEnv {
+            return Err(format!(
+                "the sandbox has no `{emulator}`; `ponypack verify` uses this machine's"
+            ));
+        }
+        let found =
+            os::find_program(emulator).or_else(|| os::find_program(&format!("{emulator}-static")));
+        let mut words = vec![found.ok_or(format!("`{emulator}` is not installed"))?];
+        if target.has_sysroot() {
+            words.extend(["-L".into(), sysroot]);
+        }
+        Ok(words)
+    }
+
+    /// Runs the linked probe, whose one condition is true once and never false.
+    fn finish(
+        &self,
+        places: &Places<'_>,
+        starter: &Starter,
+        link: &str,
+        report: &mut Report,
+    ) -> Result<(), VerifyError> {
+        let (name, program) = (&places.target.name, places.program());
+        let words = match starter {
+            Ok(words) => [&words[..], &[self.work(&program)]].concat(),
+            Err(reason) => {
+                report.passed.push(format!("{name}: {link} leaves no symbol undefined"));
+                let skipped = format!("{name}: running a program, since {reason}");
+                report.skipped.retain(|earlier| *earlier != skipped);
+                report.skipped.push(skipped);
+                return Ok(());
+            }
+        };
+        os::remove_all(&self.stage.folder.join("work/probe.profraw"))?;
+        self.run(&words[0], &words[1..])?;
+        self.tool("llvm-profdata", ["merge", "probe.profraw", "-o", "probe.profdata"])?;
+        let lcov = self.tool(
+            "llvm-cov",
+            ["export", "--format=lcov", "--instr-profile=probe.profdata", &program],
+        )?;
+        let branches = lcov.lines().filter(|line| line.starts_with("BRDA:"));
+        if !branches.filter_map(|line| line.rsplit(',').next()).eq(["1", "0"]) {
+            let what =
+                format!("llvm-cov does not show one taken and one untaken branch for {name}");
+            return Err(VerifyError::Probe { what, output: lcov });
+        }
+        let emulator = places.target.emulator.as_ref().filter(|_| !places.target.runs_here());
+        let under = emulator.map(|emulator| format!(" under {emulator}")).unwrap_or_default();
+        report.passed.push(format!("{name}: {link} runs{under}, and llvm-cov reads its branches"));
+        Ok(())
+    }
+}
