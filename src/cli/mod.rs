@@ -9,7 +9,9 @@ mod key;
 mod listeners;
 mod manual;
 mod pack;
+mod prefix;
 mod project;
+mod upkeep;
 mod verify;
 
 use std::fmt::Display;
@@ -51,6 +53,14 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Pack(command) => command.run(context)?,
         Command::Cache(command) => command.run(context)?,
         Command::Key(command) => command.run(context)?,
+        Command::Install(command) => command.run(context)?,
+        Command::List(command) => command.run(context)?,
+        Command::Switch(command) => command.run(context)?,
+        Command::Rollback(command) => command.run(context)?,
+        Command::Uninstall(command) => command.run(context)?,
+        Command::Doctor(command) => command.run(context)?,
+        Command::Gc(command) => command.run(context)?,
+        Command::Repair(command) => command.run(context)?,
         Command::Init(command) => command.run(context)?,
         Command::Lock(command) => command.run(context)?,
         Command::Fetch(command) => command.run(context)?,

@@ -21,6 +21,7 @@ use crate::lock::{Package, Request};
 use crate::net::{Net, NetError};
 use crate::plan::{Fetch, Item, Origin};
 use crate::store::Store;
+use crate::store::upkeep::DOWNLOADS_LEASE;
 use crate::tree::{Access, Digest, Selection, Tree, TreeError, TreeWriter};
 use crate::unpack::{self, UnpackError};
 use crate::{os, parallel};
@@ -95,6 +96,7 @@ impl Fetcher {
         if self.net.is_offline() {
             return Err(NetError::Offline { url: format!("a pin for {request}") }.into());
         }
+        let _lease = self.store.lease(DOWNLOADS_LEASE)?;
         let _task = self.reporter.task("resolving", request.to_string());
         let unresolved = |problem| FetchError::Unresolved { request: request.to_string(), problem };
         match request {
@@ -127,6 +129,7 @@ impl Fetcher {
 
     /// Fills the new folder `out` with what `fetch` selects.
     pub fn fetch(&self, fetch: &Fetch, out: &Path) -> Result<Fetched, FetchError> {
+        let _lease = self.store.lease(DOWNLOADS_LEASE)?;
         let selection = Selection::new(&fetch.select, &fetch.exclude)?;
         let options = |item: &Item| unpack::Options {
             strip: fetch.strip,

@@ -3,16 +3,33 @@
 #[cfg(target_os = "linux")]
 #[path = "landlock.rs"]
 pub mod confine;
+mod libc;
 mod positioned;
 #[cfg(unix)]
 mod unix;
 
+pub use libc::glibc_version;
 pub use positioned::{read_at, start_writeback, write_at};
 #[cfg(unix)]
 pub use unix::*;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Expands a leading `~`, which a shell leaves alone after `=` and which a file may hold.
+pub fn expand_home(path: &Path) -> io::Result<PathBuf> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.into()) };
+    let home =
+        std::env::home_dir().ok_or_else(|| io::Error::other("there is no home folder for `~`"))?;
+    Ok(home.join(rest))
+}
+
+/// Creates the missing folders of a path for all to read, whatever the umask.
+pub fn create_public_folders(path: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs_err::create_dir_all(path)?;
+    missing.into_iter().try_for_each(|folder| set_mode(folder, 0o755))
+}
 
 /// Removes a file, link or folder with all that it holds. A missing path is not an error.
 pub fn remove_all(path: &Path) -> io::Result<()> {

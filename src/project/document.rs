@@ -87,10 +87,8 @@ impl Document {
 
     /// A path as a user writes it in this file: relative to the file, or from `~`.
     pub fn path(&self, written: &str) -> PathBuf {
-        match (Path::new(written).strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.folder.clone().unwrap_or_default().join(written),
-        }
+        let path = crate::os::expand_home(Path::new(written)).unwrap_or_else(|_| written.into());
+        self.folder.clone().unwrap_or_default().join(path)
     }
 }
 

@@ -3,6 +3,7 @@
 //! An entry is `out/` (its files), `tree.json` (their hashes) and `record.json` (how it was made).
 
 mod locks;
+pub mod upkeep;
 pub mod why;
 
 use std::io;
@@ -132,10 +133,9 @@ impl Store {
                 .map(|folders| folders.data_dir().join("ponypack"))
                 .map_err(io::Error::other)
         };
-        home.map_or_else(default, std::path::absolute).map_err(|source| StoreError::Home {
-            home: home.unwrap_or(Path::new("~")).into(),
-            source,
-        })
+        home.map_or_else(default, |home| std::path::absolute(os::expand_home(home)?)).map_err(
+            |source| StoreError::Home { home: home.unwrap_or(Path::new("~")).into(), source },
+        )
     }
 
     pub fn open(home: Option<&Path>) -> Result<Self, StoreError> {
@@ -186,10 +186,7 @@ impl Store {
 
     /// Take it before asking whether the entry exists.
     pub fn lease(&self, id: &str) -> io::Result<Lease> {
-        Ok(Lease {
-            id: id.into(),
-            _lock: Arc::new(FileLock::shared(&self.lock_path(&format!("{id}.use")))?),
-        })
+        Ok(Lease { id: id.into(), _lock: Arc::new(FileLock::shared(&self.use_lock(id))?) })
     }
 
     /// An entry whose record is lost counts as absent, and is made again.
@@ -248,6 +245,10 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    fn use_lock(&self, id: &str) -> PathBuf {
+        self.lock_path(&format!("{id}.use"))
     }
 
     fn read_json<T: serde::de::DeserializeOwned>(&self, id: &str, name: &str) -> Option<T> {

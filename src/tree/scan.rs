@@ -16,6 +16,13 @@ pub enum Difference {
     Extra(TreePath),
 }
 
+impl Difference {
+    pub fn path(&self) -> &TreePath {
+        let (Self::Missing(path) | Self::Changed(path) | Self::Extra(path)) = self;
+        path
+    }
+}
+
 impl fmt::Display for Difference {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,0 +1,119 @@
+//! `install`, `list`, `switch`, `rollback` and `uninstall`.
+
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result};
+use serde_json::json;
+
+use super::args::BundleArgs;
+use super::{Context, lines};
+use crate::prefix::Prefix;
+
+#[derive(Debug, clap::Args)]
+pub struct PrefixArgs {
+    /// Where versions are installed, below `DESTDIR` if that is set [default: ~/.local]
+    #[arg(long, env = "PONYPACK_PREFIX", hide_env_values = true, value_name = "DIR")]
+    prefix: Option<PathBuf>,
+}
+
+impl PrefixArgs {
+    pub(super) fn open(&self, context: &Context) -> Result<Prefix> {
+        let destdir =
+            std::env::var_os("DESTDIR").filter(|destdir| !destdir.is_empty()).map(PathBuf::from);
+        Prefix::new(self.prefix.as_deref(), destdir.as_deref(), context.reporter.clone())
+            .into_diagnostic()
+    }
+}
+
+/// Install a copy of the bundle, and make it the active version
+#[derive(Debug, clap::Args)]
+pub struct Install {
+    #[command(flatten)]
+    prefix: PrefixArgs,
+    #[command(flatten)]
+    bundle: BundleArgs,
+}
+
+impl Install {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let prefix = self.prefix.open(context)?;
+        prefix.check_place()?;
+        let entry = context.session()?.bundle(&self.bundle.choices())?;
+        let installed = prefix.lock()?.install(&entry.path())?;
+        if installed.written == 0 {
+            context
+                .reporter
+                .note(format!("{} is installed already, and unchanged", installed.name));
+        }
+        context.print(&installed, installed.path.display())
+    }
+}
+
+/// List the installed versions; `*` marks the active one
+#[derive(Debug, clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    prefix: PrefixArgs,
+}
+
+impl List {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let versions = self.prefix.open(context)?.list()?;
+        if versions.is_empty() {
+            context.reporter.note("nothing is installed");
+        }
+        context.print(
+            &versions,
+            lines(versions.iter().map(|version| {
+                format!("{} {}", if version.active { '*' } else { ' ' }, version.name)
+            })),
+        )
+    }
+}
+
+/// Make another installed version the active one
+#[derive(Debug, clap::Args)]
+pub struct Switch {
+    /// Its name, or enough of the start, such as 0.69.1
+    name: String,
+    #[command(flatten)]
+    prefix: PrefixArgs,
+}
+
+impl Switch {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let name = self.prefix.open(context)?.lock_existing()?.switch(&self.name)?;
+        context.print(&json!({ "active": name }), &name)
+    }
+}
+
+/// Go back to the version that was active before
+#[derive(Debug, clap::Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    prefix: PrefixArgs,
+}
+
+impl Rollback {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let name = self.prefix.open(context)?.lock_existing()?.rollback()?;
+        context.print(&json!({ "active": name }), &name)
+    }
+}
+
+/// Remove an installed version
+#[derive(Debug, clap::Args)]
+pub struct Uninstall {
+    /// Its name, or enough of the start, such as 0.69.1
+    name: String,
+    #[command(flatten)]
+    prefix: PrefixArgs,
+}
+
+impl Uninstall {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let prefix = self.prefix.open(context)?;
+        let name = prefix.lock_existing()?.uninstall(&self.name)?;
+        context.print(&json!({ "removed": name, "active": prefix.active() }), &name)
+    }
+}

@@ -1,0 +1,123 @@
+//! `gc`, `repair` and `doctor`.
+
+use miette::{IntoDiagnostic, Result, bail};
+use serde_json::json;
+
+use super::args::BundleArgs;
+use super::prefix::PrefixArgs;
+use super::{Context, lines};
+use crate::bundle::Inventory;
+use crate::doctor::{Finding, Verdict, examine};
+use crate::session::Session;
+use crate::store::upkeep::{Damage, Sweep};
+use crate::verify::bullets;
+
+/// Remove the store entries that no link leads to and no process uses
+#[derive(Debug, clap::Args)]
+pub struct Gc {
+    /// Also remove downloads, package indexes and unfinished builds
+    #[arg(long)]
+    all: bool,
+    /// Print the entries that would go
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Gc {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let sweep = match (self.dry_run, self.all) {
+            (true, _) => Sweep::DryRun,
+            (false, true) => Sweep::Everything,
+            (false, false) => Sweep::Entries,
+        };
+        let collected = context.store()?.collect(sweep).into_diagnostic()?;
+        let verb = if self.dry_run { "would remove" } else { "removed" };
+        context.reporter.note(format!(
+            "{verb} {} of {} entries",
+            collected.removed.len(),
+            collected.removed.len() + collected.kept
+        ));
+        context.print(&collected, collected.removed.join("\n"))
+    }
+}
+
+/// Check the store and the prefix against their hashes, and mend what is damaged
+#[derive(Debug, clap::Args)]
+pub struct Repair {
+    #[command(flatten)]
+    prefix: PrefixArgs,
+    #[command(flatten)]
+    bundle: BundleArgs,
+}
+
+impl Repair {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let session = context.session()?;
+        let store = &session.store;
+        let damaged = store.discard_damaged().into_diagnostic()?;
+        let mut report: Vec<String> = damaged
+            .iter()
+            .map(|Damage { id, problems }| format!("discarded {id}:\n{problems}"))
+            .collect();
+        let build = || session.bundle(&self.bundle.choices());
+        if damaged.iter().any(|damage| damage.id.ends_with("-bundle")) {
+            report.push(format!("built {}", build()?.id()));
+        }
+
+        let (prefix, mut mended) = (self.prefix.open(context)?, Vec::new());
+        if !prefix.list()?.is_empty() {
+            let supply = |name: &str| {
+                let is_wanted = |entry: &crate::store::Entry| {
+                    Inventory::read(&entry.path()).is_ok_and(|inventory| inventory.name() == name)
+                };
+                let stored = store
+                    .ids()
+                    .ok()?
+                    .into_iter()
+                    .filter(|id| id.ends_with("-bundle"))
+                    .filter_map(|id| store.entry(&store.lease(&id).ok()?));
+                stored.chain(std::iter::once_with(build).flatten()).find(is_wanted)
+            };
+            for (name, damage) in prefix.lock()?.repair(supply)? {
+                report.push(format!("mended {name}:\n{}", bullets(&damage)));
+                mended.push(name);
+            }
+        }
+        if report.is_empty() {
+            context.reporter.note("nothing is damaged");
+        }
+        context.print(&json!({ "discarded": damaged, "mended": mended }), lines(report))
+    }
+}
+
+/// Say what this machine has and lacks, and which package holds each missing part
+#[derive(Debug, clap::Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    prefix: PrefixArgs,
+}
+
+impl Doctor {
+    pub(super) fn run(self, context: &Context) -> Result<()> {
+        let findings = examine(
+            Session::open(context.options(), context.reporter.clone()),
+            &self.prefix.open(context)?,
+        );
+        let describe = |Finding { subject, verdict, detail, remedy }: &Finding| {
+            let word = match verdict {
+                Verdict::Fine => "ok",
+                Verdict::Limited => "limited",
+                Verdict::Broken => "broken",
+            };
+            format!(
+                "{word:<8}{subject}: {detail}{}",
+                remedy.as_ref().map(|remedy| format!("\n{:8}{remedy}", "")).unwrap_or_default()
+            )
+        };
+        context.print(&findings, lines(findings.iter().map(describe)))?;
+        if findings.iter().any(|finding| finding.verdict == Verdict::Broken) {
+            bail!("this machine is not ready");
+        }
+        Ok(())
+    }
+}

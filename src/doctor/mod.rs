@@ -1,0 +1,114 @@
+//! Says what this machine has and lacks for building a bundle and linking Pony programs.
+
+mod linux;
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::platform::Platform;
+use crate::prefix::Prefix;
+use crate::sandbox::Isolation;
+use crate::session::{Session, SessionError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Fine,
+    /// It works, but less well than it could.
+    Limited,
+    Broken,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub subject: String,
+    pub verdict: Verdict,
+    pub detail: String,
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    fn fine(subject: &str, detail: impl Display) -> Self {
+        Self {
+            subject: subject.into(),
+            verdict: Verdict::Fine,
+            detail: detail.to_string(),
+            remedy: None,
+        }
+    }
+
+    fn limited(subject: &str, detail: impl Display, remedy: impl Into<String>) -> Self {
+        Self {
+            verdict: Verdict::Limited,
+            remedy: Some(remedy.into()),
+            ..Self::fine(subject, detail)
+        }
+    }
+
+    fn broken(subject: &str, error: &dyn miette::Diagnostic) -> Self {
+        Self {
+            verdict: Verdict::Broken,
+            remedy: error.help().map(|help| help.to_string()),
+            ..Self::fine(subject, error)
+        }
+    }
+}
+
+pub fn examine(session: Result<Session, SessionError>, prefix: &Prefix) -> Vec<Finding> {
+    let platform = match Platform::current() {
+        Ok(platform) => platform,
+        Err(error) => return vec![Finding::broken("platform", &error)],
+    };
+    let glibc =
+        crate::os::glibc_version().map(|version| format!(", glibc {version}")).unwrap_or_default();
+    let mut findings = vec![Finding::fine("platform", format!("{}{glibc}", platform.name))];
+    match session {
+        Ok(session) => findings.extend([
+            Finding::fine(
+                "manifest",
+                session
+                    .project
+                    .path
+                    .as_ref()
+                    .map_or("the embedded one".into(), |path| path.display().to_string()),
+            ),
+            Finding::fine("store", session.store.home().display()),
+            isolation(&session).unwrap_or_else(|error| Finding::broken("isolation", &error)),
+        ]),
+        Err(error) => findings.push(Finding::broken("set-up", &error)),
+    }
+    findings.push(installation(prefix));
+    if platform.os == "linux" {
+        findings.extend(linux::findings(platform));
+    }
+    findings
+}
+
+fn isolation(session: &Session) -> Result<Finding, SessionError> {
+    Ok(match session.executor()?.sandbox()?.isolation() {
+        level @ Isolation::Namespaces => Finding::fine("isolation", level),
+        level => Finding::limited(
+            "isolation",
+            level,
+            "builds see more of the host; on Linux, allow user namespaces (Ubuntu does for its `bubblewrap` package)",
+        ),
+    })
+}
+
+fn installation(prefix: &Prefix) -> Finding {
+    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder == prefix.bin());
+    match (prefix.check_place(), prefix.active()) {
+        (Err(error), _) => Finding::broken("prefix", &error),
+        (Ok(()), None) => Finding::fine("prefix", "nothing is installed"),
+        (Ok(()), Some(active)) if on_path || !prefix.bin().exists() => {
+            Finding::fine("prefix", format!("{active} is active"))
+        }
+        (Ok(()), Some(active)) => Finding::limited(
+            "prefix",
+            format!("{active} is active"),
+            format!("add `{}` to `PATH`", prefix.bin().display()),
+        ),
+    }
+}

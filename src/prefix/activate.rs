@@ -1,0 +1,78 @@
+//! The links that make one version the active one.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{Prefix, PrefixError};
+use crate::{checkpoint, os};
+
+/// Only these are linked into `bin/`, so that the system's clang is never shadowed.
+const PROGRAMS: [&str; 4] = ["ponyc", "pony-lsp", "pony-lint", "pony-doc"];
+const CURRENT: &str = "current";
+
+pub(super) fn has_compiler(bundle: &Path) -> bool {
+    programs(bundle).next().is_some()
+}
+
+fn programs(bundle: &Path) -> impl Iterator<Item = &'static str> {
+    PROGRAMS.into_iter().filter(move |program| bundle.join("bin").join(program).exists())
+}
+
+fn link_target(program: &str) -> PathBuf {
+    Path::new("../lib/pony").join(CURRENT).join("bin").join(program)
+}
+
+impl Prefix {
+    pub fn active(&self) -> Option<String> {
+        fs_err::read_link(self.folder(CURRENT)).ok()?.into_os_string().into_string().ok()
+    }
+
+    /// Fails if activating `bundle` would replace something that is not ours.
+    pub(super) fn check_links(&self, bundle: &Path) -> Result<(), PrefixError> {
+        let is_present = |path: &PathBuf| path.symlink_metadata().is_ok();
+        let names_a_sibling = self.active().is_some_and(|name| !name.contains(['/', '\\']));
+        let current = Some(self.folder(CURRENT)).filter(|_| !names_a_sibling);
+        let strangers = programs(bundle)
+            .filter(|program| !self.is_linked(program))
+            .map(|program| self.bin().join(program));
+        strangers
+            .chain(current)
+            .find(is_present)
+            .map_or(Ok(()), |path| Err(PrefixError::NotOurs { path }))
+    }
+
+    pub(super) fn activate(&self, name: &str) -> Result<(), PrefixError> {
+        let bundle = self.folder(name);
+        self.check_links(&bundle)?;
+        // These lead through `current`, so they change nothing until it does.
+        for program in programs(&bundle).filter(|program| !self.is_linked(program)) {
+            os::create_public_folders(&self.bin())?;
+            os::symlink(&link_target(program), &self.bin().join(program))?;
+        }
+        if self.active().as_deref() != Some(name) {
+            checkpoint::reach("prefix.switch")?;
+            os::replace_link(Path::new(name), &self.folder(CURRENT))?;
+            os::sync_folder(&self.folder(""))?;
+            checkpoint::reach("prefix.switched")?;
+        }
+        Ok(self.remove_dangling_links()?)
+    }
+
+    pub(super) fn deactivate(&self) -> io::Result<()> {
+        fs_err::remove_file(self.folder(CURRENT))?;
+        self.remove_dangling_links()
+    }
+
+    fn remove_dangling_links(&self) -> io::Result<()> {
+        let links = PROGRAMS
+            .into_iter()
+            .filter(|program| self.is_linked(program))
+            .map(|program| self.bin().join(program));
+        links.filter(|link| !link.exists()).try_for_each(fs_err::remove_file)
+    }
+
+    fn is_linked(&self, program: &str) -> bool {
+        fs_err::read_link(self.bin().join(program))
+            .is_ok_and(|target| target == link_target(program))
+    }
+}

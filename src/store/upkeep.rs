@@ -1,0 +1,153 @@
+//! Removing what is unused or damaged, beside other running processes.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{FileLock, Store};
+use crate::tree::Tree;
+use crate::{checkpoint, os, verify};
+
+/// How many locks are held at once, to stay below the limit on open files.
+const BATCH: usize = 200;
+
+/// The lock that everyone who reads the downloads or the indexes shares.
+pub const DOWNLOADS_LEASE: &str = "downloads";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sweep {
+    /// Only says which entries would go.
+    DryRun,
+    Entries,
+    /// Also downloads, indexes, caches and unfinished builds.
+    Everything,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub removed: Vec<String>,
+    pub kept: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Damage {
+    pub id: String,
+    pub problems: String,
+}
+
+impl Store {
+    /// Removes each entry that no link leads to and no process uses.
+    pub fn collect(&self, sweep: Sweep) -> io::Result<Collected> {
+        let (mut ids, live) = (self.ids()?, self.live()?);
+        let total = ids.len();
+        ids.retain(|id| !live.contains(id));
+        ids.sort();
+        let mut removed = Vec::new();
+        for batch in ids.chunks(BATCH) {
+            checkpoint::reach("gc.marked")?;
+            let unused = batch
+                .iter()
+                .filter_map(|id| self.monopolise(id).map(|lock| Some((id, lock?))).transpose())
+                .collect::<io::Result<Vec<_>>>()?;
+            // A build may have linked its result since, but it cannot while these locks are held.
+            let live = self.live()?;
+            for (id, _lock) in unused.into_iter().filter(|(id, _)| !live.contains(*id)) {
+                if sweep != Sweep::DryRun {
+                    self.evict(id)?;
+                    os::remove_all(&self.log_path(id))?;
+                }
+                removed.push(id.clone());
+            }
+        }
+        if sweep != Sweep::DryRun {
+            self.clear_unused("staging")?;
+        }
+        if sweep == Sweep::Everything {
+            self.clear_unused("builds")?;
+            if let Some(_lock) = self.monopolise(DOWNLOADS_LEASE)? {
+                ["downloads", "apt", "conda"]
+                    .into_iter()
+                    .flat_map(|folder| fs_err::read_dir(self.home.join(folder)))
+                    .flatten()
+                    .try_for_each(|child| os::remove_all(&child?.path()))?;
+            }
+        }
+        Ok(Collected { kept: total - removed.len(), removed })
+    }
+
+    /// Reads every entry against its hashes, and removes the damaged ones.
+    pub fn discard_damaged(&self) -> io::Result<Vec<Damage>> {
+        let inspect = |id: String| {
+            let lease = self.lease(&id)?;
+            let compare = || {
+                let entry = self.entry(&lease).ok_or("- its record is lost")?;
+                let tree = entry.tree().map_err(|_| "- its list of files is lost")?;
+                Ok(verify::bullets(&tree.differences(
+                    &Tree::scan(&entry.path()).map_err(|error| format!("- {error}"))?,
+                )))
+            };
+            let problems = compare().unwrap_or_else(|problem: String| problem);
+            Ok((!problems.is_empty() && self.entries_folder().join(&id).exists())
+                .then_some(Damage { id, problems }))
+        };
+        let found: Vec<Option<Damage>> =
+            self.ids()?.into_par_iter().map(inspect).collect::<io::Result<_>>()?;
+        let damaged: Vec<Damage> = found.into_iter().flatten().collect();
+        for Damage { id, .. } in &damaged {
+            let _lock =
+                FileLock::exclusive(&self.use_lock(id), id, &crate::events::Reporter::default())?;
+            self.evict(id)?;
+        }
+        Ok(damaged)
+    }
+
+    /// The entries that links lead to, with all that they were made from.
+    pub fn live(&self) -> io::Result<BTreeSet<String>> {
+        let entries = self.entries_folder();
+        let id_behind = |root: &Path| {
+            let target = fs_err::read_link(fs_err::read_link(root).ok()?).ok()?;
+            Some(target.strip_prefix(&entries).ok()?.iter().next()?.to_str()?.to_owned())
+        };
+        let mut pending = Vec::new();
+        for root in fs_err::read_dir(self.home.join("roots"))? {
+            pending.extend(id_behind(&root?.path()));
+        }
+        let mut live = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if live.insert(id.clone()) {
+                pending.extend(self.record(&id).into_iter().flat_map(|record| record.inputs));
+            }
+        }
+        Ok(live)
+    }
+
+    /// `None` while anyone holds a lease on it.
+    fn monopolise(&self, id: &str) -> io::Result<Option<FileLock>> {
+        FileLock::try_exclusive(&self.use_lock(id))
+    }
+
+    /// An entry leaves by a rename, so that no one ever sees half of it.
+    fn evict(&self, id: &str) -> io::Result<()> {
+        let (entry, aside) = (self.entries_folder().join(id), self.home.join("staging").join(id));
+        if entry.exists() {
+            os::remove_all(&aside)?;
+            checkpoint::reach("gc.rename")?;
+            os::rename(&entry, &aside)?;
+            checkpoint::reach("gc.renamed")?;
+        }
+        os::remove_all(&aside)
+    }
+
+    fn clear_unused(&self, folder: &str) -> io::Result<()> {
+        for child in fs_err::read_dir(self.home.join(folder))? {
+            let child = child?;
+            if let Some(_lock) = self.monopolise(&child.file_name().to_string_lossy())? {
+                os::remove_all(&child.path())?;
+            }
+        }
+        Ok(())
+    }
+}
