@@ -5,6 +5,7 @@
 pub mod daemons;
 mod server;
 mod small_bundle;
+mod stand_in;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -18,6 +19,7 @@ use tempfile::TempDir;
 
 pub use server::{Reply, Request, Server};
 pub use small_bundle::small_bundle;
+pub use stand_in::stand_in_manifest;
 
 pub const PONYPACK: &str = env!("CARGO_BIN_EXE_ponypack");
 
@@ -201,6 +203,20 @@ pub fn wait_for(path: &Path) {
         assert!(start.elapsed() < Duration::from_secs(120), "`{}` never appeared", path.display());
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Changes a file in place, even a read-only one.
+pub fn overwrite(path: &Path, content: impl AsRef<[u8]>) {
+    let permissions = fs::metadata(path).unwrap().permissions();
+    ponypack::os::set_mode(path, 0o644).unwrap();
+    fs::write(path, content).unwrap();
+    fs::set_permissions(path, permissions).unwrap();
+}
+
+/// The same cases on every run.
+pub fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x706f_6e79);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

@@ -1,0 +1,322 @@
+//! Downloads from servers that misbehave.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::*;
+
+fn archive() -> Vec<u8> {
+    tar(&[("top/data.bin", &noise(1, 40_000)), ("top/other.txt", b"other")])
+}
+
+fn wanting(url: &str) -> World {
+    let world = World::new();
+    world.manifest(format!(
+        "[source.thing]\nurl = '{url}'\nsha256 = '{}'\nstrip = 1\nselect = ['*.bin']\n",
+        sha256(&archive())
+    ));
+    world
+}
+
+fn at(server: &Server) -> World {
+    wanting(&format!("{}/thing.tar", server.url))
+}
+
+#[track_caller]
+fn assert_fetched(world: &World) {
+    assert_eq!(fs::read(world.path("result/data.bin")).unwrap(), noise(1, 40_000));
+    assert!(!world.path("result/other.txt").exists());
+}
+
+#[track_caller]
+fn assert_fetches(world: &World) {
+    world.ok(["build", "thing", "--timeout", "1"]);
+    assert_fetched(world);
+}
+
+fn ranges(server: &Server) -> Vec<String> {
+    server
+        .requests()
+        .iter()
+        .map(|request| request.headers.get("range").cloned().unwrap_or_default())
+        .collect()
+}
+
+#[test]
+fn a_wrong_hash_shows_both_digests_and_stores_nothing() {
+    let other = tar(&[("top/data.bin", b"altered")]);
+    let got = sha256(&other);
+    let world = at(&Server::start(move |_| Reply::ok(other.clone())));
+    assert_says(
+        &world.fails(["build", "thing"]),
+        &[&format!("wanted: {}", sha256(&archive())), &format!("   got: {got}")],
+    );
+    for folder in ["store/v1", "downloads", "staging"] {
+        assert_eq!(fs::read_dir(world.home.join(folder)).unwrap().count(), 0, "{folder}");
+    }
+}
+
+#[test]
+fn a_connection_that_is_cut_again_and_again_resumes() {
+    let server =
+        Server::start(|request| Reply { cut_at: Some(7000), ..Reply::ranged(request, &archive()) });
+    assert_fetches(&at(&server));
+    assert_eq!(ranges(&server)[..3], ["", "bytes=7000-", "bytes=14000-"]);
+}
+
+#[test]
+fn a_server_that_ignores_or_garbles_ranges_still_gives_the_file() {
+    let ignoring = Server::start(|request| Reply {
+        cut_at: (request.number == 0).then_some(7000),
+        ..Reply::ok(archive())
+    });
+    assert_fetches(&at(&ignoring));
+    let garbling = Server::start(|request| match request.number {
+        0 => Reply { cut_at: Some(7000), ..Reply::ok(archive()) },
+        1 => Reply { status: 206, ..Reply::ok(&archive()[5..]) }
+            .header("Content-Range", "bytes 5-9/10"),
+        _ => Reply::ok(archive()),
+    });
+    assert_fetches(&at(&garbling));
+}
+
+#[test]
+fn any_partial_file_from_an_earlier_run_is_survived() {
+    let whole = archive();
+    for partial in [&whole[..9000], &whole, &[&whole[..], b"more"].concat(), &noise(2, 9000)] {
+        let server = Server::start(|request| Reply::ranged(request, &archive()));
+        let world = at(&server);
+        fs::create_dir_all(world.home.join("downloads")).unwrap();
+        fs::write(world.home.join(format!("downloads/{}.part", sha256(&whole))), partial).unwrap();
+        assert_fetches(&world);
+        assert_eq!(ranges(&server)[0], format!("bytes={}-", partial.len()));
+    }
+}
+
+#[test]
+fn a_trickle_survives_and_a_stall_times_out() {
+    assert_fetches(&at(&Server::start(|_| Reply {
+        pause: Duration::from_millis(40),
+        ..Reply::ok(archive())
+    })));
+    let stalling = Server::start(|_| Reply {
+        cut_at: Some(0),
+        linger: Duration::from_secs(600),
+        ..Reply::ok(archive())
+    });
+    assert_says(
+        &at(&stalling).fails(["build", "thing", "--timeout", "1"]),
+        &["cut or stalled 4 times"],
+    );
+}
+
+#[test]
+fn retries_are_bounded() {
+    let busy = |until| {
+        Server::start(move |request| {
+            if request.number < until {
+                Reply::status(429).header("Retry-After", "0")
+            } else {
+                Reply::ok(archive())
+            }
+        })
+    };
+    assert_fetches(&at(&busy(3)));
+    let server = busy(usize::MAX);
+    assert_says(&at(&server).fails(["build", "thing"]), &["429"]);
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[test]
+fn mirrors_come_first_and_a_bad_one_is_passed_over() {
+    let origin = Server::start(|_| Reply::status(500));
+    let bad = Server::start(|_| Reply::ok(tar(&[("top/planted.bin", b"planted")])));
+    let world = at(&origin);
+    world.write(&format!("mirror/{}", sha256(&archive())), archive());
+    world.ok(["build", "thing", "--mirror", &bad.url, "--mirror", "empty", "--mirror", "mirror/"]);
+    assert_fetched(&world);
+    assert!(!world.path("result/planted.bin").exists());
+    assert_eq!((bad.requests().len(), origin.requests().len()), (1, 0));
+}
+
+#[test]
+fn a_kept_download_serves_offline_unless_it_is_damaged() {
+    let server = Server::start(|_| Reply::ok(archive()));
+    let world = at(&server);
+    assert_says(
+        &world.fails(["build", "thing", "--offline"]),
+        &["the network is off", "ponypack fetch"],
+    );
+    assert_fetches(&world);
+    fs::remove_dir_all(world.home.join("store")).unwrap();
+    world.ok(["build", "thing", "--offline"]);
+    assert_eq!(server.requests().len(), 1);
+
+    fs::remove_dir_all(world.home.join("store")).unwrap();
+    fs::write(
+        world.home.join("downloads").join(sha256(&archive())),
+        tar(&[("top/data.bin", b"rotten")]),
+    )
+    .unwrap();
+    assert_fetches(&world);
+}
+
+#[test]
+fn file_urls_work() {
+    let elsewhere = World::new();
+    assert_fetches(&wanting(
+        url::Url::from_file_path(elsewhere.write("a b.tar", archive())).unwrap().as_str(),
+    ));
+}
+
+#[test]
+fn proxy_settings_apply() {
+    let (origin, proxy) =
+        (Server::start(|_| Reply::ok(archive())), Server::start(|_| Reply::ok(archive())));
+    ok(at(&origin).command(["build", "thing"]).env("HTTP_PROXY", &proxy.url));
+    assert_eq!(proxy.requests()[0].path, format!("{}/thing.tar", origin.url));
+    ok(at(&origin)
+        .command(["build", "thing"])
+        .env("HTTP_PROXY", &proxy.url)
+        .env("NO_PROXY", "127.0.0.1"));
+    assert_eq!((proxy.requests().len(), origin.requests().len()), (1, 1));
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs the test command's set-up")]
+fn a_private_authority_is_trusted_only_when_named() {
+    use std::process::{Command, Stdio};
+    let files = World::new();
+    files.write("thing.tar", archive());
+    let openssl = |arguments: &str| {
+        let mut command = Command::new("openssl");
+        command.current_dir(files.path("")).args(arguments.split(' '));
+        command
+    };
+    let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2";
+    ok(&mut openssl(&format!("{new_key} -subj /CN=authority -keyout ca.key -out ca.pem")));
+    let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    ok(&mut openssl(&format!(
+        "{new_key} -subj /CN=server {extensions} -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem"
+    )));
+    let mut server =
+        openssl("s_server -WWW -accept 127.0.0.1:0 -naccept 5 -cert cert.pem -key key.pem")
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+    let mut said = std::io::BufRead::lines(std::io::BufReader::new(server.stdout.take().unwrap()))
+        .map_while(Result::ok);
+    let address = said.find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned())).unwrap();
+
+    let world = wanting(&format!("https://{address}/thing.tar"));
+    assert_says(&world.fails(["build", "thing"]), &["certificate", "SSL_CERT_FILE"]);
+    ok(world.command(["build", "thing"]).env("SSL_CERT_FILE", files.path("ca.pem")));
+    assert_fetched(&world);
+    let _ = server.kill();
+    server.wait().unwrap();
+}
+
+#[test]
+fn credentials_stay_with_their_host_and_out_of_every_file() {
+    let second = Server::start(|_| Reply::ok(archive()));
+    let moved = format!("{}/moved", second.url);
+    let first = Server::start(move |_| Reply::status(302).header("Location", &moved));
+    let world = World::new();
+    world.manifest(format!(
+        "[source.thing]\nurl = '{}/thing.tar?token=hunter2'\n",
+        first.url.replace("//", "//me:hunter2@")
+    ));
+    let said = world.ok(["build", "thing", "--json"]);
+    assert!(first.requests()[0].headers.contains_key("authorization"));
+    let forwarded = format!("{:?}", second.requests());
+    assert!(!forwarded.contains("authorization") && !forwarded.contains("hunter2"), "{forwarded}");
+    assert!(![said.stdout, said.stderr, world.read("ponypack.lock")].concat().contains("hunter2"));
+    assert!(world.read("ponypack.lock").contains(&sha256(&archive())));
+}
+
+#[test]
+fn a_tree_pin_accepts_any_wrapper_of_the_same_files() {
+    let world = World::new();
+    let source = |file: &str, tree: &str| {
+        format!(
+            "[source.part]\nurl = 'file://{}'\ntree = '{tree}'\nstrip = 1\nselect = ['keep']\n",
+            world.path(file).display()
+        )
+    };
+    world.write("one.tar", tar(&[("one/keep/a", b"a"), ("one/drop", b"1")]));
+    world.write(
+        "two.tar.zst",
+        zstd::encode_all(&tar(&[("two/drop", b"2"), ("two/keep/a", b"a")])[..], 1).unwrap(),
+    );
+    world.manifest(source("one.tar", &"0".repeat(64)));
+    let refusal = world.fails(["build", "part"]);
+    let tree = &refusal.split_once("got: ").unwrap().1[..64];
+
+    world.manifest(source("two.tar.zst", tree));
+    world.ok(["build", "part"]);
+    world.manifest(source("gone.tar", tree));
+    let other = World::new();
+    other.manifest(world.read("ponypack.toml"));
+    ok(other.command(["build", "part", "--mirror"]).arg(world.home.join("downloads")));
+    assert_eq!(other.read("result/keep/a"), "a");
+}
+
+/// A channel in which `tool` depends on `library`.
+fn channel(version: &'static str) -> Server {
+    let package = |name: &str| {
+        zstd::encode_all(
+            &tar(&[
+                (&format!("{name}.txt"), name.as_bytes()),
+                ("info/index.json", name.as_bytes()),
+            ])[..],
+            1,
+        )
+        .unwrap()
+    };
+    let conda = move |name: &str| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        zip.start_file(
+            format!("pkg-{name}.tar.zst"),
+            zip::write::SimpleFileOptions::default()
+                .compression_method(zip::CompressionMethod::Stored),
+        )
+        .unwrap();
+        std::io::Write::write_all(&mut zip, &package(name)).unwrap();
+        zip.finish().unwrap().into_inner()
+    };
+    let files =
+        ["tool", "library"].map(|name| (name, format!("{name}-{version}-0.conda"), conda(name)));
+    let record = |(name, file, content): &(&str, String, Vec<u8>)| {
+        let depends: &[&str] = if *name == "tool" { &["library"] } else { &[] };
+        let record = serde_json::json!({ "name": name, "version": version, "build": "0", "build_number": 0, "subdir": "noarch", "depends": depends, "sha256": sha256(content) });
+        (file.clone(), record)
+    };
+    let index = serde_json::json!({ "info": { "subdir": "noarch" }, "packages": {}, "packages.conda": serde_json::Map::from_iter(files.iter().map(record)) });
+    Server::start(move |request| match request.path.strip_prefix("/ours/noarch/") {
+        Some("repodata.json") => Reply::ok(index.to_string()),
+        name => files
+            .iter()
+            .find(|(_, file, _)| Some(&**file) == name)
+            .map_or(Reply::status(404), |(_, _, content)| Reply::ok(content.clone())),
+    })
+}
+
+#[test]
+fn conda_packages_are_solved_once_and_locked_by_name() {
+    let world = World::new();
+    world.manifest("[source.tool]\nconda = ['tool']\nchannel = 'ours'\nsubdir = 'noarch'\n");
+    assert_says(
+        &world.fails(["build", "tool", "--locked"]),
+        &["the lock does not pin `tool` from ours/noarch"],
+    );
+    world.ok(["build", "tool", "--conda-mirror", &channel("1.0").url]);
+    assert_eq!(
+        [world.read("result/library.txt"), world.read("result/info/tool/index.json")],
+        ["library", "tool"]
+    );
+
+    let (lock, newer) = (world.read("ponypack.lock"), channel("2.0"));
+    assert!(lock.contains("noarch/tool-1.0-0.conda") && !lock.contains("://"));
+    world.ok(["build", "tool", "--locked", "--conda-mirror", &newer.url]);
+    assert_eq!((newer.requests().len(), world.read("ponypack.lock")), (0, lock));
+}

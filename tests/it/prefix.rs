@@ -1,0 +1,208 @@
+//! Installing, switching, removing and repairing.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::process::Command;
+
+use crate::support::*;
+
+fn install(world: &World, compiler: Option<&str>) -> String {
+    world.manifest(stand_in_manifest(compiler));
+    ok(&mut world.stand_in(&["install", "--json"])).json()["name"].as_str().unwrap().into()
+}
+
+fn run(world: &World, arguments: &[&str]) -> String {
+    ok(&mut world.stand_in(arguments)).stdout
+}
+
+fn active_compiler(world: &World) -> String {
+    ok(&mut Command::new(world.path("prefix/bin/ponyc"))).stdout.trim().into()
+}
+
+#[test]
+fn versions_stand_side_by_side_and_roll_back_in_order() {
+    let world = World::new();
+    let [one, two, three] = ["one", "two", "three"].map(|word| install(&world, Some(word)));
+    assert_eq!(active_compiler(&world), "three");
+    assert_says(
+        &run(&world, &["list"]),
+        &[&format!("  {one}"), &format!("  {two}"), &format!("* {three}")],
+    );
+
+    run(&world, &["switch", &one]);
+    assert_eq!(active_compiler(&world), "one");
+    for expected in ["three", "two"] {
+        run(&world, &["rollback"]);
+        assert_eq!(active_compiler(&world), expected);
+    }
+    assert_says(&fails(&mut world.stand_in(&["rollback"])), &["no version was active before"]);
+    assert_says(&fails(&mut world.stand_in(&["switch", "llvm-22"])), &["it could be", &one, &two]);
+}
+
+#[test]
+fn uninstalling_the_active_version_brings_back_the_one_before() {
+    let world = World::new();
+    let [one, two] = ["one", "two"].map(|word| install(&world, Some(word)));
+    run(&world, &["uninstall", &two]);
+    assert_eq!(active_compiler(&world), "one");
+    run(&world, &["uninstall", &one]);
+    assert_eq!(fs::read_dir(world.path("prefix/bin")).unwrap().count(), 0);
+    assert_says(&fails(&mut world.stand_in(&["switch", &one])), &["nothing is installed"]);
+}
+
+#[test]
+fn a_bundle_without_a_compiler_displaces_one_only_by_switch() {
+    let world = World::new();
+    install(&world, Some("one"));
+    let bare = install(&world, None);
+    assert_eq!(active_compiler(&world), "one");
+    run(&world, &["switch", &bare]);
+    assert!(!world.path("prefix/bin/ponyc").is_symlink());
+}
+
+#[test]
+fn files_that_are_not_ours_are_never_touched() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    world.write("prefix/bin/ponyc", "mine");
+    world.write("prefix/lib/pony/0.60.0/bin/ponyc", "upstream's");
+    assert_says(&fails(&mut world.stand_in(&["install"])), &["prefix/bin/ponyc` is in the way"]);
+    assert_eq!(world.read("prefix/bin/ponyc"), "mine");
+
+    fs::remove_file(world.path("prefix/bin/ponyc")).unwrap();
+    let name = install(&world, Some("one"));
+    assert_eq!(run(&world, &["list"]), format!("* {name}\n"));
+    fails(&mut world.stand_in(&["uninstall", "0.60.0"]));
+    let added = world.write("prefix/lib/pony/current/packages/mine.pony", "mine");
+    install(&world, Some("one"));
+    assert_says(&fails(&mut world.stand_in(&["uninstall", &name])), &["packages/mine.pony"]);
+    assert!(added.exists() && world.path("prefix/lib/pony/0.60.0/bin/ponyc").exists());
+}
+
+#[test]
+fn a_staged_install_holds_no_trace_of_the_staging_and_can_move() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    ok(world.stand_in(&["install"]).env("DESTDIR", world.path("stage-here")));
+    assert!(!world.path("prefix").exists());
+
+    let staged = world.path("stage-here").join(world.path("prefix").strip_prefix("/").unwrap());
+    for entry in walkdir::WalkDir::new(&staged)
+        .into_iter()
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir())
+    {
+        let content = fs::read_link(entry.path()).map_or_else(
+            |_| fs::read_to_string(entry.path()).unwrap(),
+            |target| target.display().to_string(),
+        );
+        assert!(!content.contains("ponypack-test-"), "{}", entry.path().display());
+    }
+    fs::rename(staged, world.path("prefix")).unwrap();
+    fs::remove_dir_all(&world.home).unwrap();
+    assert_eq!(active_compiler(&world), "one");
+}
+
+#[test]
+fn an_edit_stays_out_of_the_store_and_a_reinstall_undoes_it() {
+    let world = World::new();
+    install(&world, Some("one"));
+    let file = "prefix/lib/pony/current/packages/builtin/none.pony";
+    let before = fs::metadata(world.path(file)).unwrap();
+    assert_eq!(before.nlink(), 1);
+    assert_eq!(ok(&mut world.stand_in(&["install", "--json"])).json()["written"], 0);
+
+    fs::File::options()
+        .write(true)
+        .open(world.write(file, "primitive Some"))
+        .unwrap()
+        .set_modified(before.modified().unwrap())
+        .unwrap();
+    run(&world, &["install", "--prefix", "other"]);
+    assert_eq!(world.read("other/lib/pony/current/packages/builtin/none.pony"), "primitive None");
+    assert_eq!(ok(&mut world.stand_in(&["install", "--json"])).json()["written"], 1);
+    assert_eq!(world.read(file), "primitive None");
+}
+
+#[test]
+fn a_prefix_that_ponyc_would_drop_is_refused() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    fs::create_dir(world.path("a&b")).unwrap();
+    symlink("a&b", world.path("plain")).unwrap();
+    for (prefix, character) in [("O'Brien", r"'\''"), ("pony (old)", "'('"), ("plain/pony", "'&'")]
+    {
+        assert_says(
+            &fails(&mut world.stand_in(&["install", "--prefix", prefix])),
+            &["drops any link path", character],
+        );
+        assert!(!world.path(prefix).exists());
+    }
+    run(&world, &["install", "--prefix", "with space ä 测试/"]);
+    run(&world, &["install", "--prefix=~/pony"]);
+    assert!(world.path("../pony/bin/ponyc").exists());
+}
+
+#[test]
+fn a_kill_or_a_full_disk_at_any_step_leaves_the_old_or_the_new_version() {
+    for action in ["kill", "enospc"] {
+        let mut seen = Vec::new();
+        for step in 1.. {
+            let world = World::new();
+            install(&world, Some("old"));
+            world.manifest(stand_in_manifest(Some("new")));
+            if world
+                .stand_in(&["install"])
+                .env("PONYPACK_CHECKPOINT", format!("*#{step}={action}"))
+                .output()
+                .unwrap()
+                .status
+                .success()
+            {
+                break;
+            }
+            seen.push(active_compiler(&world));
+            run(&world, &["verify", "prefix/lib/pony/current"]);
+            install(&world, Some("new"));
+            assert_eq!(active_compiler(&world), "new");
+            assert_eq!(run(&world, &["repair"]), "");
+            run(&world, &["rollback"]);
+            assert_eq!(active_compiler(&world), "old");
+        }
+        seen.dedup();
+        assert_eq!(seen, ["old", "new"]);
+    }
+}
+
+#[test]
+fn repair_names_and_mends_damage_in_the_store_and_the_prefix() {
+    let world = World::new();
+    install(&world, Some("one"));
+    let stored = ok(&mut world.stand_in(&["build"])).path().join("packages/builtin/none.pony");
+    overwrite(&stored, "primitive Nope");
+    world.write("prefix/lib/pony/current/share/ponypack/inventory.json", "{");
+    fs::remove_file(world.path("prefix/lib/pony/current/bin/ponyc")).unwrap();
+    world.write("prefix/lib/pony/.ponypack/unrelated", "");
+
+    assert_says(
+        &run(&world, &["repair"]),
+        &[
+            "`packages/builtin/none.pony` has changed",
+            "`bin/ponyc` is missing",
+            "inventory.json` has changed",
+        ],
+    );
+    run(&world, &["verify", "result"]);
+    run(&world, &["verify", "prefix/lib/pony/current"]);
+    assert_eq!(run(&world, &["repair"]), "");
+}
+
+#[test]
+fn a_prefix_whose_state_is_lost_still_knows_its_versions() {
+    let world = World::new();
+    let [one, _] = ["one", "two"].map(|word| install(&world, Some(word)));
+    world.write("prefix/lib/pony/.ponypack/state.json", "");
+    run(&world, &["switch", &one]);
+    run(&world, &["rollback"]);
+    assert_eq!(active_compiler(&world), "two");
+}
