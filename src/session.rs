@@ -13,7 +13,7 @@ use url::Url;
 use crate::bundle::Description;
 use crate::cache::{self, CacheError, Caches};
 use crate::events::Reporter;
-use crate::execute::{BuildError, Executor, Policy, SandboxSteps};
+use crate::execute::{BuildError, Executor, Policy, SandboxSteps, Worker};
 use crate::fetch::{Fetcher, Mirrors};
 use crate::lock::{self, Pins};
 use crate::net::Net;
@@ -44,6 +44,9 @@ pub enum SessionError {
     #[diagnostic(transparent)]
     Cache(#[from] CacheError),
     #[error(transparent)]
+    #[diagnostic(transparent)]
+    FromSource(#[from] crate::from_source::FromSourceError),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -56,6 +59,7 @@ pub struct Options {
     pub stall: Duration,
     pub lock: lock::Mode,
     pub jobs: usize,
+    pub workers: Vec<Worker>,
     pub max_isolation: Isolation,
     /// Asked before the manifest's.
     pub mirrors: Mirrors,
@@ -70,6 +74,7 @@ pub struct Options {
 pub struct Choices {
     pub host: Option<String>,
     pub targets: Vec<String>,
+    pub from_source: bool,
 }
 
 pub struct Session {
@@ -124,6 +129,7 @@ impl Session {
             vars.set(name, value);
         }
         vars.set("build", Platform::current()?);
+        vars.set("distributed", !self.options.workers.is_empty());
         vars.set("defined", Vec::from_iter(self.own_definitions()));
         Ok(vars)
     }
@@ -190,7 +196,9 @@ impl Session {
         self.settle_tools(host, &vars, &mut description)?;
         vars.set("components", &description.components);
         vars.set("extras", &given.extras);
-        Ok(Setting { planner: self.planner(), vars, description })
+        let mut setting = Setting { planner: self.planner(), vars, description };
+        setting.choose_llvm(&self.project, choices.from_source)?;
+        Ok(setting)
     }
 
     /// Call it after planning: it also saves the pins that planning added.
@@ -202,8 +210,12 @@ impl Session {
         };
         self.pins.save()?;
         let required = self.project.manifest.bundle.isolation.unwrap_or(Isolation::CleanEnv);
-        let policy =
-            Policy { jobs: self.options.jobs, required, ceiling: self.options.max_isolation };
+        let policy = Policy {
+            jobs: self.options.jobs,
+            workers: self.options.workers.clone(),
+            required,
+            ceiling: self.options.max_isolation,
+        };
         let caches = Caches::new(&self.caches, &self.fetcher.net, &self.store, &self.reporter)?;
         Ok(Executor::new(&self.store, &self.fetcher, caches, &self.reporter, policy, steps))
     }

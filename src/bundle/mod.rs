@@ -42,12 +42,15 @@ pub enum BundleError {
 pub enum Pin {
     Sha256(Digest),
     Tree(Digest),
+    Commit(crate::git::Commit),
 }
 
 impl Pin {
     pub fn digest(self) -> Digest {
-        let (Self::Sha256(digest) | Self::Tree(digest)) = self;
-        digest
+        match self {
+            Self::Sha256(digest) | Self::Tree(digest) => digest,
+            Self::Commit(commit) => Digest::of(&commit.0),
+        }
     }
 }
 

@@ -92,6 +92,9 @@ pub struct Global {
     /// How many cores to use [default: all]
     #[arg(long, short, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+    /// A machine running `llvm-worker` to hand LLVM's compiles to; may be repeated
+    #[arg(long, global = true, value_name = "HOST[:PORT][/JOBS]")]
+    pub worker: Vec<crate::execute::Worker>,
     /// Print the result as JSON, and progress as JSON lines
     #[arg(long, global = true)]
     pub json: bool,
@@ -108,11 +111,18 @@ pub struct BundleArgs {
     /// The platform that the bundle's programs run on [default: this machine's]
     #[arg(long)]
     pub host: Option<String>,
+    /// Build LLVM, clang and lld from source
+    #[arg(long)]
+    pub from_source: bool,
 }
 
 impl BundleArgs {
     pub fn choices(&self) -> Choices {
-        Choices { host: self.host.clone(), targets: self.targets.clone() }
+        Choices {
+            host: self.host.clone(),
+            targets: self.targets.clone(),
+            from_source: self.from_source,
+        }
     }
 }
 

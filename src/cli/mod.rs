@@ -91,6 +91,7 @@ impl Context {
                 .jobs
                 .or_else(|| std::thread::available_parallelism().ok())
                 .map_or(1, usize::from),
+            workers: global.worker.clone(),
             max_isolation: global.max_isolation,
             caches: global.cache.clone(),
             trusted_keys: global.trusted_key.clone(),

@@ -50,6 +50,7 @@ impl Executor<'_> {
         for (path, target) in &assembly.links {
             writer.link(path, target)?;
         }
+        crate::patch::apply(&assembly.patches, &writer)?;
         Ok(writer.finish()?)
     }
 }

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod cached;
+mod long;
 mod script;
 
 use std::collections::{BTreeMap, HashMap};
@@ -12,6 +13,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use miette::Diagnostic;
 use rayon::prelude::*;
 use thiserror::Error;
+
+pub use long::Worker;
 
 use crate::bundle::{self, BundleError};
 use crate::cache::Caches;
@@ -29,6 +32,15 @@ pub enum BuildError {
     #[error("the recipe `{name}` failed ({status}):\n{excerpt}")]
     #[diagnostic(help("the whole log is `{}`, which `ponypack log {name}` prints", log.display()))]
     Script { name: String, status: std::process::ExitStatus, excerpt: String, log: PathBuf },
+    #[error("`{name}` needs {needed} of disk space, but only {free} is free")]
+    #[diagnostic(help("run `ponypack gc`, or set `PONYPACK_HOME` to a larger disk"))]
+    NoRoom { name: String, needed: indicatif::DecimalBytes, free: indicatif::DecimalBytes },
+    #[error("cannot find the worker {worker}")]
+    #[diagnostic(help("check its name, or give its address"))]
+    Worker { worker: String, source: io::Error },
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Patch(#[from] crate::patch::PatchError),
     #[error("the recipe `{name}` wrote nothing")]
     #[diagnostic(help("a script leaves its files in `$out`"))]
     NoOutput { name: String },
@@ -68,9 +80,17 @@ pub enum BuildError {
     InputFailed,
 }
 
-#[derive(Debug, Clone, Copy)]
+/// A second attempt is for comparison, so it takes nothing over from the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Attempt {
+    First,
+    Second,
+}
+
+#[derive(Debug, Clone)]
 pub struct Policy {
     pub jobs: usize,
+    pub workers: Vec<Worker>,
     /// Entries built with less are not reused.
     pub required: Isolation,
     /// The most isolation to try for.
@@ -161,9 +181,12 @@ impl<'a> Executor<'a> {
         {
             let entry = self.realise(step)?;
             let staging = self.store.stage(&self.store.lease(entry.id())?, self.reporter)?;
-            let differences = entry
-                .tree()?
-                .differences(&self.make(step, &staging).map_err(|error| self.cause(error))?.tree);
+            let differences = entry.tree()?.differences(
+                &self
+                    .make(step, &staging, Attempt::Second)
+                    .map_err(|error| self.cause(error))?
+                    .tree,
+            );
             if !differences.is_empty() {
                 return Err(BuildError::Unrepeatable {
                     name: step.name.clone(),
@@ -252,7 +275,7 @@ impl<'a> Executor<'a> {
         if let Some(entry) = stored() {
             return Ok(entry);
         }
-        let Made { tree, isolation, origins } = self.make(step, &staging)?;
+        let Made { tree, isolation, origins } = self.make(step, &staging, Attempt::First)?;
         let isolation =
             inputs.iter().filter_map(|input| input.record.isolation).chain(isolation).min();
         let manifest_keys = cached::manifest_keys(&inputs);
@@ -260,7 +283,7 @@ impl<'a> Executor<'a> {
         Ok(staging.commit(step, record, tree)?)
     }
 
-    fn make(&self, step: &Step, staging: &Staging) -> Result<Made, BuildError> {
+    fn make(&self, step: &Step, staging: &Staging, attempt: Attempt) -> Result<Made, BuildError> {
         let plain = |tree| Made { tree, isolation: None, origins: Vec::new() };
         let writer = || TreeWriter::new(&staging.out(), Access::ReadOnly);
         Ok(match &step.action {
@@ -282,7 +305,12 @@ impl<'a> Executor<'a> {
                 let isolation = Some(self.shared_sandbox()?.isolation());
                 Made {
                     isolation,
-                    ..plain(self.slots.with(|| self.run_script(step, script, staging))?)
+                    origins: self
+                        .workers_for(script)
+                        .iter()
+                        .map(|worker| format!("worker {worker}"))
+                        .collect(),
+                    ..plain(self.slots.with(|| self.run_script(step, script, staging, attempt))?)
                 }
             }
             Action::Assemble(assembly) => plain(self.assemble(step, assembly, writer()?)?),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{BuildError, Executor};
+use super::{Attempt, BuildError, Executor, long};
 use crate::plan::{Script, Step};
 use crate::sandbox::Job;
 use crate::store::Staging;
@@ -10,6 +10,8 @@ use crate::tree::{Access, Tree};
 use crate::{checkpoint, os};
 
 const EXCERPT_LINES: usize = 15;
+/// How compilers, CMake and lit begin to report a failure.
+const ERROR_MARKS: [&str; 3] = ["error:", "CMake Error", "FAIL: "];
 
 impl Executor<'_> {
     pub(super) fn run_script(
@@ -17,17 +19,19 @@ impl Executor<'_> {
         step: &Step,
         script: &Script,
         staging: &Staging,
+        attempt: Attempt,
     ) -> Result<Tree, BuildError> {
-        let _task = self.reporter.task("building", &step.name);
+        let task = self.reporter.task("building", &step.name);
         let (sandbox, folder) = (self.shared_sandbox()?, self.store.build_folder(&step.id()));
-        os::remove_all(&folder)?;
-        fs_err::create_dir_all(folder.join("out"))?;
-        fs_err::write(folder.join("script"), &script.script)?;
-
         let env = script.env.iter().map(|(name, value)| (name.clone(), value.into())).collect();
         let mounts = [("tools".into(), self.entry(&script.tools)?.path())].into();
-        let mut job =
-            Job { folder: folder.clone(), system: self.entry(&script.system)?.path(), mounts, env };
+        let mut job = Job {
+            folder: folder.clone(),
+            system: self.entry(&script.system)?.path(),
+            mounts,
+            env,
+            ..Job::default()
+        };
         let root = sandbox.root(&job);
         job.env.extend([
             ("out".into(), root.join("out").into()),
@@ -37,6 +41,13 @@ impl Executor<'_> {
             job.mounts.insert(format!("in/{name}"), self.entry(input)?.path());
             job.env.insert(name.clone(), root.join("in").join(name).into());
         }
+
+        match script.long {
+            Some(long) => self.equip(step, script, long, attempt, &mut job)?,
+            None => os::remove_all(&folder)?,
+        }
+        fs_err::create_dir_all(folder.join("out"))?;
+        fs_err::write(folder.join("script"), &script.script)?;
 
         let log = self.store.log_path(&step.id());
         let stdout = fs_err::File::create(&log)?.into_parts().0;
@@ -50,7 +61,11 @@ impl Executor<'_> {
                 .stdout(stdout)
                 .stderr(stderr);
         })?;
-        let status = child.wait()?;
+        let status = if script.long.is_some() {
+            long::follow(&mut child, &log, &task)?
+        } else {
+            child.wait()?
+        };
         if !status.success() {
             return Err(BuildError::Script {
                 name: step.name.clone(),
@@ -84,7 +99,7 @@ fn excerpt(log: &[u8]) -> String {
     let text = String::from_utf8_lossy(log);
     let lines: Vec<&str> = text.lines().collect();
     let first_error =
-        lines.iter().position(|line| line.contains("error:") || line.contains("CMake Error"));
+        lines.iter().position(|line| ERROR_MARKS.iter().any(|mark| line.contains(mark)));
     let start = first_error
         .map_or(lines.len().saturating_sub(EXCERPT_LINES), |line| line.saturating_sub(2));
     lines[start..]

@@ -4,6 +4,7 @@
 
 mod apt;
 mod conda;
+mod repository;
 mod subtree;
 mod transfer;
 
@@ -38,6 +39,9 @@ pub enum FetchError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Tree(#[from] TreeError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Git(#[from] crate::git::GitError),
     #[error("cannot unpack `{name}`")]
     #[diagnostic(forward(source))]
     Unpack { name: String, source: UnpackError },
@@ -139,6 +143,12 @@ impl Fetcher {
                 .then(|| item.input.name.clone()),
             until: None,
         };
+        if let [item] = &fetch.items[..]
+            && let (Pin::Commit(commit), [Origin::Git(remote)]) =
+                (item.input.pin, &item.origins[..])
+        {
+            return self.fetch_commit(remote, commit, &options(item), out);
+        }
         if let [item] = &fetch.items[..]
             && let Pin::Tree(pin) = item.input.pin
         {

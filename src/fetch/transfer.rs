@@ -119,6 +119,7 @@ impl Fetcher {
         let url = match origin {
             Origin::Url(url) => url.clone(),
             Origin::Conda { channel, file } => super::below(&self.channel_url(channel)?, file),
+            Origin::Git(_) => unreachable!("a commit is no file to download"),
             Origin::Debian { .. } | Origin::DebianSource { .. } => {
                 self.download_with_apt(origin, partial)?;
                 return Ok(pump(
@@ -217,6 +218,7 @@ impl std::fmt::Display for Origin {
                 write!(formatter, "Debian's {name}:{arch} {version}")
             }
             Self::DebianSource { name } => write!(formatter, "Debian's source package {name}"),
+            Self::Git(remote) => remote.fmt(formatter),
         }
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use pins::{LockError, Mode, Pins};
 
+use crate::git::Commit;
 use crate::project::{Document, Mistake};
 use crate::tree::Digest;
 
@@ -36,9 +37,17 @@ pub struct Package {
     pub license: Option<String>,
 }
 
+/// A branch or a tag, by its full name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Reference {
+    pub repository: String,
+    pub name: String,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lock {
     pub pins: BTreeMap<Request, Vec<Package>>,
+    pub commits: BTreeMap<Reference, Commit>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +56,15 @@ struct File {
     format: u32,
     #[serde(default)]
     pin: Vec<Pin>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    git: Vec<GitPin>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GitPin {
+    #[serde(flatten)]
+    reference: Reference,
+    commit: Commit,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,6 +83,7 @@ impl Lock {
         match document.parse::<File>() {
             Ok(file) if file.format == FORMAT => Ok(Self {
                 pins: file.pin.into_iter().map(|pin| (pin.request, pin.package)).collect(),
+                commits: file.git.into_iter().map(|pin| (pin.reference, pin.commit)).collect(),
             }),
             outcome => {
                 let format = document.parse::<Header>()?.format;
@@ -82,7 +101,12 @@ impl Lock {
             .iter()
             .map(|(request, package)| Pin { request: request.clone(), package: package.clone() })
             .collect();
-        let body = toml::to_string(&File { format: FORMAT, pin })
+        let git = self
+            .commits
+            .iter()
+            .map(|(reference, commit)| GitPin { reference: reference.clone(), commit: *commit })
+            .collect();
+        let body = toml::to_string(&File { format: FORMAT, pin, git })
             .expect("a lock holds only strings and tables");
         format!("# Written by `ponypack lock`. Commit it; do not edit it.\n{body}")
     }

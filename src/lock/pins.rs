@@ -7,8 +7,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use miette::Diagnostic;
 use thiserror::Error;
 
-use super::{Lock, Package, Request};
+use super::{Lock, Package, Reference, Request};
 use crate::fetch::FetchError;
+use crate::git::Commit;
 use crate::project::{Document, ProjectError};
 
 const EMBEDDED: &str = include_str!("../../manifests/default/ponypack.lock");
@@ -89,6 +90,22 @@ impl Pins {
         };
         current.pins.insert(request.clone(), packages.clone());
         Ok(packages)
+    }
+
+    /// The commit that the lock holds for a branch or tag, else what `resolve` finds.
+    pub fn commit(
+        &self,
+        reference: &Reference,
+        resolve: impl FnOnce() -> Result<Commit, FetchError>,
+    ) -> Result<Commit, LockError> {
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        match current.commits.get(reference) {
+            Some(commit) => Ok(*commit),
+            None if self.mode == Mode::Locked => Err(LockError::Unpinned {
+                request: format!("{} of {}", reference.name, reference.repository),
+            }),
+            None => Ok(*current.commits.entry(reference.clone()).or_insert(resolve()?)),
+        }
     }
 
     /// Writes the lock if pins were added.

@@ -26,27 +26,26 @@ const HOST_PARTS: [&str; 10] = [
 /// The first version that restricts TCP as well as files.
 const VERSION: ABI = ABI::V4;
 
-fn ruleset() -> Result<landlock::RulesetCreated, RulesetError> {
+fn ruleset(network: bool) -> Result<landlock::RulesetCreated, RulesetError> {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ruleset
-        .handle_access(AccessFs::from_all(VERSION))?
-        .handle_access(AccessNet::from_all(VERSION))?
-        .create()
+    let ruleset = ruleset.handle_access(AccessFs::from_all(VERSION))?;
+    if network { ruleset } else { ruleset.handle_access(AccessNet::from_all(VERSION))? }.create()
 }
 
 pub fn is_available() -> bool {
-    ruleset().is_ok()
+    ruleset(false).is_ok()
 }
 
 pub fn spawn(
     command: &mut Command,
     readable: &[&PathBuf],
     writable: &[&PathBuf],
+    network: bool,
 ) -> io::Result<Child> {
     let restrict = || {
         let (read, write) = (AccessFs::from_read(VERSION), AccessFs::from_all(VERSION));
         let rules = path_beneath_rules(HOST_PARTS, read).chain(path_beneath_rules(readable, read));
-        ruleset()?
+        ruleset(network)?
             .add_rules(
                 rules
                     .chain(path_beneath_rules(writable, write))

@@ -37,6 +37,9 @@ pub fn sbom(inventory: &Inventory, name: &str, hashes: &Hashes) -> Value {
 fn component((index, input): (usize, &Input)) -> Value {
     let (hashes, properties) = match input.pin {
         Pin::Sha256(digest) => (Some(json!([{ "alg": "SHA-256", "content": digest }])), None),
+        Pin::Commit(commit) => {
+            (None, Some(json!([{ "name": "ponypack:git-commit", "value": commit }])))
+        }
         Pin::Tree(digest) => (None, Some(json!([{ "name": "ponypack:tree", "value": digest }]))),
     };
     without_nulls(json!({
@@ -86,6 +89,7 @@ pub fn provenance(
     let dependency = |input: &Input| {
         let digest = match input.pin {
             Pin::Sha256(digest) => json!({ "sha256": digest }),
+            Pin::Commit(commit) => json!({ "gitCommit": commit }),
             Pin::Tree(digest) => json!({ "ponypackTree": digest }),
         };
         json!({ "name": input.name, "uri": package_url(input), "digest": digest })

@@ -1,6 +1,7 @@
 //! Turns recipes, variables and pins into a graph of keyed steps. Nothing is built here.
 
 mod recipe;
+mod repository;
 mod scope;
 mod source;
 mod step;

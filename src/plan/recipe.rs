@@ -24,14 +24,17 @@ impl Planner<'_> {
         let assembles = !(recipe.copy.is_empty()
             && recipe.write.is_empty()
             && recipe.files.is_empty()
+            && recipe.patches.is_empty()
             && recipe.link.is_empty());
-        let builds =
-            !(recipe.tools.is_empty() && recipe.inputs.is_empty() && recipe.env.is_empty());
+        let builds = !(recipe.tools.is_empty()
+            && recipe.inputs.is_empty()
+            && recipe.env.is_empty()
+            && recipe.long.is_none());
         match &recipe.script {
             Some(script) if !assembles => Ok(Action::Script(self.script(script, recipe, scope)?)),
             None if assembles && !builds => Ok(Action::Assemble(self.assembly(recipe, scope)?)),
             _ => {
-                let help = "give either `script` (with `tools`, `inputs` and `env`), or `copy`, `write`, `files` and `link`";
+                let help = "give either `script` (with `tools`, `inputs`, `env` and `long`), or `copy`, `write`, `files`, `link` and `patches`";
                 Err(scope
                     .document
                     .mistake(
@@ -73,11 +76,15 @@ impl Planner<'_> {
             inputs,
             tools,
             system: self.plan(SYSTEM_RECIPE, &scope.vars)?,
+            long: recipe.long,
+            distributed: recipe.long.is_some_and(|long| long.workers)
+                && scope.evaluate(&Text::new(0..0, "distributed".into()))?.is_true(),
         })
     }
 
     fn assembly(&mut self, recipe: &Recipe, scope: &Scope<'_>) -> Result<Assembly, PlanError> {
-        let mut assembly = Assembly::default();
+        let patches = super::repository::patches(&recipe.patches, scope)?;
+        let mut assembly = Assembly { patches, ..Assembly::default() };
         for copy in &recipe.copy {
             let once = || vec![Scope::new(scope.document, scope.vars.clone())];
             for scope in

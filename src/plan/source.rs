@@ -27,12 +27,13 @@ impl Planner<'_> {
             !source.conda.is_empty(),
             !source.debian.is_empty(),
             source.path.is_some(),
+            source.git.is_some(),
             is_archive,
         ];
         if kinds.iter().filter(|given| **given).count() != 1 {
             return Err(refuse(
                 "a source needs exactly one kind of origin",
-                "give `conda`, `debian`, `path`, or `url` and `debian-source`",
+                "give `conda`, `debian`, `git`, `path`, or `url` and `debian-source`",
             )
             .into());
         }
@@ -43,6 +44,12 @@ impl Planner<'_> {
                     "only `url` and `debian-source` take a hash",
                     "the lock pins packages, and a `path` is hashed as it is",
                 )
+                .into());
+        }
+        let revision = [&source.commit, &source.branch, &source.tag].into_iter().flatten().next();
+        if let Some(revision) = revision.filter(|_| source.git.is_none()) {
+            return Err(scope
+                .mistake(revision, "only `git` takes a revision", "name the repository with `git`")
                 .into());
         }
         let (select, exclude) = (scope.globs(&source.select)?, scope.globs(&source.exclude)?);
@@ -61,6 +68,8 @@ impl Planner<'_> {
         }
         let items = if is_archive {
             vec![self.archive(name, source, scope)?]
+        } else if let Some(address) = &source.git {
+            vec![self.repository(name, address, source, scope)?]
         } else {
             self.packages(source, scope)?
         };

@@ -55,6 +55,7 @@ pub enum Origin {
     Conda { channel: String, file: String },
     Debian { name: String, version: String, arch: String },
     DebianSource { name: String },
+    Git(crate::git::Remote),
 }
 
 /// Files of this machine, by their content.
@@ -76,6 +77,11 @@ pub struct Script {
     pub tools: Arc<Step>,
     /// The C library that the tools run on.
     pub system: Arc<Step>,
+    #[serde(skip)]
+    pub long: Option<crate::project::recipe::Long>,
+    /// Whether workers take part. Which ones does not matter.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub distributed: bool,
 }
 
 /// Later parts replace earlier ones, path by path.
@@ -84,6 +90,8 @@ pub struct Assembly {
     pub parts: Vec<Part>,
     pub files: BTreeMap<TreePath, String>,
     pub links: BTreeMap<TreePath, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "crate::patch::by_name")]
+    pub patches: Vec<crate::patch::Patch>,
 }
 
 #[derive(Debug, Serialize)]

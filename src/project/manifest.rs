@@ -14,6 +14,7 @@ use crate::sandbox::Isolation;
 pub struct Manifest {
     pub format: Option<Spanned<u32>>,
     pub bundle: BundleSettings,
+    pub llvm: crate::from_source::LlvmSettings,
     pub mirrors: MirrorSettings,
     pub cache: CacheSettings,
     /// Variables for templates.

@@ -21,6 +21,11 @@ pub struct Source {
     pub debian_source: Option<Text>,
     pub url: Option<Text>,
     pub path: Option<Text>,
+    /// A repository, with one of `commit`, `branch` and `tag`.
+    pub git: Option<Text>,
+    pub commit: Option<Text>,
+    pub branch: Option<Text>,
+    pub tag: Option<Text>,
     pub sha256: Option<Text>,
     /// The content hash of what is selected, whichever origin serves it.
     pub tree: Option<Text>,
@@ -45,12 +50,27 @@ pub struct Recipe {
     pub tools: Vec<Text>,
     pub inputs: BTreeMap<Text, Text>,
     pub env: BTreeMap<Text, Text>,
+    pub long: Option<Long>,
     pub copy: Vec<Copy>,
     /// Files made from a template.
     pub write: BTreeMap<Text, Text>,
     /// Files taken as they are from beside the recipe.
     pub files: BTreeMap<Text, Text>,
     pub link: BTreeMap<Text, Text>,
+    /// Diffs to apply, in order, to what was assembled.
+    pub patches: Vec<Text>,
+}
+
+/// Marks a script that can start again in the folder that it was stopped in, and says what it needs.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Long {
+    pub job_memory_mb: u64,
+    pub disk_mb: u64,
+    /// Whether it gets `$cache`, a folder shared by all scripts with the same tools.
+    pub object_cache: bool,
+    /// Whether it gets `$workers`, and the network, when the user names workers.
+    pub workers: bool,
 }
 
 #[derive(Debug, Deserialize)]

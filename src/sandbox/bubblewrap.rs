@@ -50,12 +50,17 @@ impl Bubblewrap {
     /// bubblewrap with every namespace private and only `system` in its root. The caller adds
     /// mounts, then `--` and a command.
     pub fn isolated(&self, system: &Path) -> io::Result<Command> {
+        let mut command = self.networked(system)?;
+        command.arg("--unshare-net");
+        Ok(command)
+    }
+
+    fn networked(&self, system: &Path) -> io::Result<Command> {
         let mut command = Command::new(&self.0[0]);
         command.args(&self.0[1..]).args([
             "--unshare-user",
             "--unshare-ipc",
             "--unshare-pid",
-            "--unshare-net",
             "--unshare-uts",
             "--die-with-parent",
         ]);
@@ -79,14 +84,18 @@ impl Bubblewrap {
 
     pub(super) fn command(&self, job: &Job, program: &Path) -> io::Result<Command> {
         let root = Path::new(FIXED_ROOT);
-        let mut command = self.isolated(&job.system)?;
+        let mut command =
+            if job.network { self.networked(&job.system)? } else { self.isolated(&job.system)? };
         command.arg("--new-session").arg("--bind").arg(&job.folder).arg(root);
-        for (place, folder) in &job.mounts {
+        let read_only = job.mounts.iter().map(|mount| ("--ro-bind", mount));
+        for (bind, (place, folder)) in
+            read_only.chain(job.writable.iter().map(|mount| ("--bind", mount)))
+        {
             // A resumed folder may hold the links of a weaker sandbox.
             if job.folder.join(place).is_symlink() {
                 fs_err::remove_file(job.folder.join(place))?;
             }
-            command.arg("--ro-bind").arg(folder).arg(root.join(place));
+            command.arg(bind).arg(folder).arg(root.join(place));
         }
         for (tool, place) in [("bash", "/bin/sh"), ("bash", "/bin/bash"), ("env", "/usr/bin/env")] {
             command.arg("--symlink").arg(root.join("tools/bin").join(tool)).arg(place);

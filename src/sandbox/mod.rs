@@ -21,7 +21,8 @@ pub const SYSTEM_RECIPE: &str = "sandbox-system";
 pub const BUBBLEWRAP_RECIPE: &str = "sandbox-bubblewrap";
 
 /// The variables that the sandbox sets itself.
-pub const RESERVED_VARIABLES: [&str; 6] = ["root", "out", "jobs", "PATH", "HOME", "TMPDIR"];
+pub const RESERVED_VARIABLES: [&str; 8] =
+    ["root", "out", "jobs", "cache", "workers", "PATH", "HOME", "TMPDIR"];
 
 /// Where a job's folder appears under namespaces.
 const FIXED_ROOT: &str = "/build";
@@ -46,14 +47,18 @@ impl fmt::Display for Isolation {
     }
 }
 
+#[derive(Default)]
 pub struct Job {
-    /// The only writable folder. The command starts in `work/` under it.
+    /// Its own writable folder. The command starts in `work/` under it.
     pub folder: PathBuf,
     /// The pinned C library, laid out as a root.
     pub system: PathBuf,
     /// Read-only folders, by their path below the job's folder.
     pub mounts: BTreeMap<String, PathBuf>,
     pub env: BTreeMap<String, OsString>,
+    /// Folders that it shares with other jobs, placed as `mounts` are.
+    pub writable: BTreeMap<String, PathBuf>,
+    pub network: bool,
 }
 
 #[derive(Debug)]
@@ -112,7 +117,7 @@ impl Sandbox {
         let mut command = match self {
             Self::Namespaces(bubblewrap) => bubblewrap.command(job, program)?,
             _ => {
-                for (place, folder) in &job.mounts {
+                for (place, folder) in job.mounts.iter().chain(&job.writable) {
                     os::remove_all(&job.folder.join(place))?;
                     os::symlink(folder, &job.folder.join(place))?;
                 }
@@ -135,7 +140,8 @@ impl Sandbox {
             Self::Landlock => os::confine::spawn(
                 &mut command,
                 &job.mounts.values().collect::<Vec<_>>(),
-                &[&job.folder],
+                &job.writable.values().chain([&job.folder]).collect::<Vec<_>>(),
+                job.network,
             ),
             _ => command.spawn(),
         }

@@ -35,7 +35,7 @@ pub(super) fn run(
         folder: stage.folder.clone(),
         system: stage.system.clone(),
         mounts,
-        env: BTreeMap::new(),
+        ..Job::default()
     };
     let bench =
         Bench { root: stage.sandbox.root(&job), job, stage, bundle: &inventory.description };
