@@ -23,6 +23,7 @@ pub mod parallel;
 pub mod patch;
 pub mod plan;
 pub mod platform;
+pub mod ponyc;
 pub mod prefix;
 pub mod project;
 pub mod sandbox;

@@ -19,6 +19,7 @@ use crate::lock::{self, Pins};
 use crate::net::Net;
 use crate::plan::{Action, BundleStep, PlanError, Planner, Step, Vars};
 use crate::platform::Platform;
+use crate::ponyc::{self, PonycError};
 use crate::project::{Component, Project, ProjectError, Text, suggestion};
 use crate::sandbox::{BUBBLEWRAP_RECIPE, Isolation, SYSTEM_RECIPE};
 use crate::store::{Entry, Store, StoreError};
@@ -46,6 +47,9 @@ pub enum SessionError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     FromSource(#[from] crate::from_source::FromSourceError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Ponyc(#[from] PonycError),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -75,6 +79,7 @@ pub struct Choices {
     pub host: Option<String>,
     pub targets: Vec<String>,
     pub from_source: bool,
+    pub ponyc: ponyc::Choice,
 }
 
 pub struct Session {
@@ -92,6 +97,8 @@ pub struct Setting<'a> {
     pub planner: Planner<'a>,
     pub vars: Vars,
     pub description: Description,
+    /// The C library that the bundle's programs run on in a sandbox.
+    pub system: Arc<Step>,
 }
 
 impl Session {
@@ -136,6 +143,13 @@ impl Session {
 
     /// Settles what the manifest and the command line ask for.
     pub fn setting(&self, choices: &Choices) -> Result<Setting<'_>, SessionError> {
+        let mut setting = self.setting_without_compiler(choices)?;
+        ponyc::attach(self, &choices.ponyc, &mut setting)?;
+        Ok(setting)
+    }
+
+    /// The same for what a compiler is built with, and so cannot depend on one.
+    pub fn setting_without_compiler(&self, choices: &Choices) -> Result<Setting<'_>, SessionError> {
         let (given, defaults) = (&self.project.manifest.bundle, &self.project.defaults);
         let host = match (&choices.host, &given.host) {
             (Some(name), _) => Platform::named(name).map_err(PlanError::from)?,
@@ -152,11 +166,11 @@ impl Session {
             .as_ref()
             .or(defaults.llvm.as_ref())
             .expect("the embedded manifest names an LLVM");
-        let glibc = given
-            .glibc
-            .as_ref()
-            .or(defaults.glibc.as_ref())
-            .expect("the embedded manifest names a glibc");
+        let oldest = Text::new(
+            0..0,
+            ponyc::offered_glibc(self).first().map(ToString::to_string).unwrap_or_default(),
+        );
+        let glibc = given.glibc.as_ref().unwrap_or(&oldest);
         self.offered("glibc_versions", glibc.get_ref(), glibc.span())?;
         let mut components: BTreeSet<Component> = given
             .components
@@ -180,6 +194,7 @@ impl Session {
                 .into(),
             components,
             glibc_floor: None,
+            ponyc: None,
             inputs: BTreeSet::new(),
         };
         let mut vars = self.base_vars()?;
@@ -196,7 +211,9 @@ impl Session {
         self.settle_tools(host, &vars, &mut description)?;
         vars.set("components", &description.components);
         vars.set("extras", &given.extras);
-        let mut setting = Setting { planner: self.planner(), vars, description };
+        let mut planner = self.planner();
+        let system = planner.plan(SYSTEM_RECIPE, &vars)?;
+        let mut setting = Setting { planner, system, vars, description };
         setting.choose_llvm(&self.project, choices.from_source)?;
         Ok(setting)
     }
@@ -319,7 +336,7 @@ impl Setting<'_> {
     }
 
     pub fn bundle(mut self) -> Result<Arc<Step>, PlanError> {
-        let (content, system) = (self.plan(CONTENT_RECIPE)?, self.plan(SYSTEM_RECIPE)?);
+        let (content, system) = (self.plan(CONTENT_RECIPE)?, self.system.clone());
         // A bundle that cannot probe its runtimes is lent the compiler that built them.
         let host = Platform::named(&self.description.host)?;
         let is_helpless = self.description.runtime_kit || !host.runs_here();

@@ -82,13 +82,18 @@ pub struct Description {
     pub runtime_kit: bool,
     /// The oldest glibc that its programs run on. Sealing works it out.
     pub glibc_floor: Option<LibcVersion>,
+    pub ponyc: Option<crate::ponyc::Summary>,
     pub inputs: BTreeSet<Input>,
 }
 
 impl Description {
     /// What a prefix and an archive call it, before any hash.
     pub fn version_name(&self) -> String {
-        format!("llvm-{}{}", self.llvm_version, if self.runtime_kit { "-runtime-kit" } else { "" })
+        let kit = if self.runtime_kit { "-runtime-kit" } else { "" };
+        match &self.ponyc {
+            Some(compiler) => compiler.version.clone(),
+            None => format!("llvm-{}{kit}", self.llvm_version),
+        }
     }
 
     pub fn has(&self, component: Component) -> bool {

@@ -114,6 +114,15 @@ pub struct BundleArgs {
     /// Build LLVM, clang and lld from source
     #[arg(long)]
     pub from_source: bool,
+    /// The compiler: a version, a requirement, `latest`, a built checkout, an installed tree, or an archive's path or URL
+    #[arg(long, value_name = "COMPILER")]
+    pub ponyc: Option<String>,
+    /// The hash of the archive that is named
+    #[arg(long, value_name = "HASH")]
+    pub sha256: Option<crate::tree::Digest>,
+    /// A stand-in for GitHub's list of ponyc's releases
+    #[arg(long, env = "PONYPACK_PONYC_RELEASES", hide_env_values = true, value_name = "URL")]
+    pub ponyc_releases: Option<Url>,
 }
 
 impl BundleArgs {
@@ -122,6 +131,11 @@ impl BundleArgs {
             host: self.host.clone(),
             targets: self.targets.clone(),
             from_source: self.from_source,
+            ponyc: crate::ponyc::Choice {
+                from: self.ponyc.clone(),
+                sha256: self.sha256,
+                releases: self.ponyc_releases.clone(),
+            },
         }
     }
 }

@@ -38,7 +38,13 @@ impl Install {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let prefix = self.prefix.open(context)?;
         prefix.check_place()?;
-        let entry = context.session()?.bundle(&self.bundle.choices())?;
+        let (session, mut choices) = (context.session()?, self.bundle.choices());
+        if choices.ponyc.from.is_none() && session.project.manifest.ponyc.from.is_none() {
+            let here = std::env::current_dir().into_diagnostic()?;
+            let checkout = crate::ponyc::built_checkout_around(&here);
+            choices.ponyc.from = checkout.map(|checkout| checkout.to_string_lossy().into());
+        }
+        let entry = session.bundle(&choices)?;
         let installed = prefix.lock()?.install(&entry.path())?;
         if installed.written == 0 {
             context

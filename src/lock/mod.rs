@@ -21,6 +21,7 @@ const FORMAT: u32 = 1;
 pub enum Request {
     Conda { channel: String, subdir: String, specs: Vec<String>, dependencies: bool },
     Debian { arch: String, names: Vec<String> },
+    Ponyc { requirement: String, host: String },
     Url { url: String },
 }
 
@@ -29,7 +30,7 @@ pub enum Request {
 pub struct Package {
     pub name: String,
     pub version: String,
-    /// Its path within its conda channel.
+    /// Its path within its conda channel, or the URL of a release of ponyc.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     pub sha256: Digest,
@@ -120,6 +121,9 @@ impl std::fmt::Display for Request {
             }
             Self::Debian { arch, names } => {
                 write!(formatter, "`{}` from Debian for {arch}", names.join("`, `"))
+            }
+            Self::Ponyc { requirement, host } => {
+                write!(formatter, "ponyc `{requirement}` for {host}")
             }
             Self::Url { url } => url.fmt(formatter),
         }

@@ -72,6 +72,21 @@ impl Pins {
         request: &Request,
         resolve: impl FnOnce() -> Result<Vec<Package>, FetchError>,
     ) -> Result<Vec<Package>, LockError> {
+        self.get_or(request, || Ok(resolve()?))
+    }
+
+    /// The first package of a request in the lock that `wanted` accepts.
+    pub fn any(&self, wanted: impl Fn(&Request) -> bool) -> Option<Package> {
+        let current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        current.pins.iter().find(|(request, _)| wanted(request))?.1.first().cloned()
+    }
+
+    /// As `get`, for a resolver with errors of its own.
+    pub fn get_or<E: From<LockError>>(
+        &self,
+        request: &Request,
+        resolve: impl FnOnce() -> Result<Vec<Package>, E>,
+    ) -> Result<Vec<Package>, E> {
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(packages) = current.pins.get(request) {
             return Ok(packages.clone());
@@ -83,7 +98,7 @@ impl Pins {
         let packages = match embedded.pins.get(request).filter(|_| self.mode != Mode::Update) {
             Some(packages) if !self.standalone => return Ok(packages.clone()),
             _ if self.mode == Mode::Locked => {
-                return Err(LockError::Unpinned { request: request.to_string() });
+                return Err(LockError::Unpinned { request: request.to_string() }.into());
             }
             Some(packages) => packages.clone(),
             None => resolve()?,

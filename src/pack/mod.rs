@@ -16,7 +16,7 @@ use serde::Serialize;
 use thiserror::Error;
 
 pub use naming::Naming;
-pub use receive::{Assurance, ReceiveError, Received, Refusal, Trust, receive};
+pub use receive::{Assurance, ReceiveError, Received, Refusal, Trust, receive, vouch};
 pub use release::{Hashes, Packed, Request, pack};
 
 use crate::platform::UnknownPlatform;

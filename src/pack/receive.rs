@@ -103,20 +103,74 @@ pub fn receive(
     net: &Net,
     reporter: &Reporter,
 ) -> Result<Received, ReceiveError> {
-    let shown = archive.to_file_path().ok().filter(|_| archive.scheme() == "file");
-    let shown = shown.map_or_else(|| redacted(archive), |path| format!("`{}`", path.display()));
     let task = reporter.task("unpacking", archive.path().rsplit('/').next().unwrap_or_default());
     let received = unpack_checked(archive, trust, to, access, net, &task);
     drop(task);
-    let received = received.map_err(|cause| ReceiveError { archive: shown.clone(), cause })?;
-    let checks: Vec<String> = received.assurances.iter().map(Assurance::to_string).collect();
+    let received = received.map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
+    report(archive, &received.assurances, reporter);
+    Ok(received)
+}
+
+/// Makes the checks of `receive` on `copy`, a download of `archive`, without unpacking it.
+pub fn vouch(
+    archive: &Url,
+    copy: &Path,
+    trust: &Trust,
+    net: &Net,
+    reporter: &Reporter,
+) -> Result<(), ReceiveError> {
+    let check = || -> Result<_, Refusal> {
+        let (signature, checksum) = vouchers(archive, trust, net)?;
+        let mut assurances = Vec::new();
+        if let Some(signature) = signature {
+            signature.verify(fs_err::File::open(copy)?)?;
+            assurances.push(Assurance::Signature { key_id: signature.key.id() });
+        }
+        if let Some(mut checksum) = checksum {
+            checksum.update(&crate::tree::map_file(copy)?);
+            assurances.push(checksum.check()?);
+        }
+        Ok(assurances)
+    };
+    let assurances = check().map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
+    if !assurances.is_empty() {
+        report(archive, &assurances, reporter);
+    }
+    Ok(())
+}
+
+fn shown(archive: &Url) -> String {
+    let path = archive.to_file_path().ok().filter(|_| archive.scheme() == "file");
+    path.map_or_else(|| redacted(archive), |path| format!("`{}`", path.display()))
+}
+
+fn report(archive: &Url, assurances: &[Assurance], reporter: &Reporter) {
+    let shown = shown(archive);
+    let checks: Vec<String> = assurances.iter().map(Assurance::to_string).collect();
     reporter.note(match checks.is_empty() {
         true => format!(
             "{shown} is a local file with no checksum beside it, so only its own hashes are checked"
         ),
         false => format!("checked {shown} against {}", checks.join(" and ")),
     });
-    Ok(received)
+}
+
+fn vouchers<'a>(
+    archive: &Url,
+    trust: &'a Trust,
+    net: &Net,
+) -> Result<(Option<Signature<'a>>, Option<Checksum>), Refusal> {
+    let signature = signature(archive, trust, net)?;
+    let checksum = match trust.sha256 {
+        Some(given) => Some(Checksum {
+            hasher: Hasher::Sha256(Sha256::new()),
+            wanted: given.0.into(),
+            assurance: Assurance::GivenHash,
+        }),
+        None if signature.is_some() => None,
+        None => checksum_beside(archive, net)?,
+    };
+    Ok((signature, checksum))
 }
 
 fn unpack_checked(
@@ -128,16 +182,7 @@ fn unpack_checked(
     task: &Task,
 ) -> Result<Received, Refusal> {
     let download = net.open(archive, 0)?;
-    let signature = signature(archive, trust, net)?;
-    let checksum = match trust.sha256 {
-        Some(given) => Some(Checksum {
-            hasher: Hasher::Sha256(Sha256::new()),
-            wanted: given.0.into(),
-            assurance: Assurance::GivenHash,
-        }),
-        None if signature.is_some() => None,
-        None => checksum_beside(archive, net)?,
-    };
+    let (signature, checksum) = vouchers(archive, trust, net)?;
     let folder = std::path::absolute(to)?.with_file_name("");
     fs_err::create_dir_all(&folder)?;
     let aside = tempfile::Builder::new().prefix(".unpack-").tempdir_in(folder)?;
@@ -263,6 +308,13 @@ struct Checksum {
 }
 
 impl Checksum {
+    fn update(&mut self, bytes: &[u8]) {
+        match &mut self.hasher {
+            Hasher::Sha256(hasher) => hasher.update(bytes),
+            Hasher::Sha512(hasher) => hasher.update(bytes),
+        }
+    }
+
     fn check(self) -> Result<Assurance, Refusal> {
         let actual = match self.hasher {
             Hasher::Sha256(hasher) => hasher.finalize().to_vec(),
@@ -298,10 +350,8 @@ impl<R: Read> Read for Watched<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         let bytes = &buffer[..count];
-        match self.checksum.as_mut().map(|checksum| &mut checksum.hasher) {
-            Some(Hasher::Sha256(hasher)) => hasher.update(bytes),
-            Some(Hasher::Sha512(hasher)) => hasher.update(bytes),
-            None => {}
+        if let Some(checksum) = &mut self.checksum {
+            checksum.update(bytes);
         }
         // A verifier that has stopped reading has refused, and says so when it is joined.
         self.verifier.take_if(|pipe| pipe.write_all(bytes).is_err());

@@ -5,10 +5,6 @@ use crate::bundle::Description;
 use crate::bundle::binary::LibcVersion;
 use crate::platform::Platform;
 
-/// ponyc leaves out, without a word, each link path that holds one of these.
-const DROPPED: &str = "\t\r\n\"'`|;$&<>%*?[]{}";
-const DROPPED_OFF_WINDOWS: &str = "()";
-
 impl Prefix {
     /// Fails if ponyc could not work from this prefix.
     pub fn check_place(&self) -> Result<(), PrefixError> {
@@ -18,10 +14,7 @@ impl Prefix {
         });
         let on_windows = Platform::current().is_ok_and(|platform| platform.os == "windows");
         let prefix = real.filter(|_| !on_windows).unwrap_or(self.place.clone());
-        let is_unusable = |character: &char| {
-            DROPPED.contains(*character) || !on_windows && DROPPED_OFF_WINDOWS.contains(*character)
-        };
-        let found = prefix.to_string_lossy().chars().find(is_unusable);
+        let found = crate::ponyc::dropped_character(&prefix);
         found.map_or(Ok(()), |character| Err(PrefixError::DroppedPath { prefix, character }))
     }
 

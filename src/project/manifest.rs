@@ -15,6 +15,7 @@ pub struct Manifest {
     pub format: Option<Spanned<u32>>,
     pub bundle: BundleSettings,
     pub llvm: crate::from_source::LlvmSettings,
+    pub ponyc: crate::ponyc::Settings,
     pub mirrors: MirrorSettings,
     pub cache: CacheSettings,
     /// Variables for templates.
@@ -45,6 +46,8 @@ pub enum Component {
     #[serde(rename = "clang++")]
     ClangCxx,
     LlvmTools,
+    /// libponyc and libponyc-standalone, which programs that embed the compiler link.
+    PonycLibraries,
     Sysroot,
 }
 

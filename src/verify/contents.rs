@@ -101,7 +101,14 @@ impl File<'_> {
                     .push(format!("looks for libraries in `{run_path}`, outside the bundle")),
             }
         }
-        if runs_on_host(self.path) {
+        // A compiler built for musl takes its libraries from the host, as upstream's does.
+        let on_musl = self
+            .inventory
+            .description
+            .ponyc
+            .as_ref()
+            .is_some_and(|compiler| compiler.libc == Some(crate::ponyc::Libc::Musl));
+        if runs_on_host(self.path) && !(on_musl && binary.glibc.is_none()) {
             let is_at_hand = |library: &String| {
                 self.platform.has_library(library)
                     || folders.iter().any(|folder| self.has(&format!("{folder}/{library}")))

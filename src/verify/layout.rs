@@ -22,6 +22,13 @@ pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError
             .flat_map(|(_, names)| *names)
             .map(|name| format!("bin/{name}{}", host.exe)),
     );
+    if bundle.ponyc.is_some() {
+        required.extend(
+            ["bin/ponyc", "libexec/ponyc", "libexec/ponyc.rules", "packages/builtin/env.pony"]
+                .map(String::from),
+        );
+        required.push(format!("lib/{}/libponyrt.a", bundle.arch));
+    }
     for target in bundle.platforms()? {
         required.extend(
             target

@@ -3,6 +3,7 @@
 mod contents;
 mod layout;
 mod link_line;
+mod pony;
 mod probe;
 mod targets;
 
@@ -85,7 +86,9 @@ pub fn verify(
         let host = &inventory.description.host;
         report.passed.push(format!("a runtime kit for {host}: it has no clang, lld or LLVM tools"));
     }
-    probe::run(&fs_err::canonicalize(folder)?, &inventory, stage, &mut report)?;
+    let folder = fs_err::canonicalize(folder)?;
+    let in_store = home.is_some_and(|home| folder.starts_with(home));
+    probe::run(&folder, &inventory, stage, in_store, &mut report)?;
     Ok(report)
 }
 

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 
 use super::{Report, Stage, VerifyError};
 use crate::bundle::{Description, Inventory};
 use crate::os;
 use crate::platform::Platform;
-
-use crate::sandbox::Job;
+use crate::sandbox::{Isolation, Job};
 
 /// Where the bundle and the SDK are, from the working folder.
 pub(super) const BUNDLE: &str = "../bundle";
@@ -21,6 +20,7 @@ pub(super) fn run(
     folder: &Path,
     inventory: &Inventory,
     stage: &Stage<'_>,
+    in_store: bool,
     report: &mut Report,
 ) -> Result<(), VerifyError> {
     os::remove_all(&stage.folder)?;
@@ -39,7 +39,13 @@ pub(super) fn run(
     };
     let bench =
         Bench { root: stage.sandbox.root(&job), job, stage, bundle: &inventory.description };
-    let outcome = bench.run_all(report);
+    let mut outcome = bench.run_all(report);
+    if let Some(compiler) = &inventory.description.ponyc
+        && Platform::named(&inventory.description.host)?.runs_here()
+    {
+        outcome =
+            outcome.and_then(|()| super::pony::run(&bench, inventory, compiler, in_store, report));
+    }
     os::remove_all(&stage.folder)?;
     outcome
 }
@@ -88,7 +94,30 @@ impl Bench<'_> {
     }
 
     pub fn write(&self, name: &str, content: &str) -> std::io::Result<()> {
-        fs_err::write(self.stage.folder.join("work").join(name), content)
+        let path = self.stage.folder.join("work").join(name);
+        fs_err::create_dir_all(path.with_file_name(""))?;
+        fs_err::write(path, content)
+    }
+
+    /// Whether the probes are kept from the host's files.
+    pub fn is_confined(&self) -> bool {
+        self.stage.sandbox.isolation() > Isolation::CleanEnv
+    }
+
+    /// The bundle's folder, as its programs find it from their own path.
+    pub fn real_path(&self) -> PathBuf {
+        match self.stage.sandbox.isolation() {
+            Isolation::Namespaces => self.path(""),
+            _ => self.job.mounts["bundle"].clone(),
+        }
+    }
+
+    pub fn spawn(
+        &self,
+        program: &Path,
+        prepare: impl FnOnce(&mut Command),
+    ) -> std::io::Result<Child> {
+        self.stage.sandbox.spawn(&self.job, program, prepare)
     }
 
     pub fn tool(

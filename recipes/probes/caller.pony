@@ -1,0 +1,5 @@
+use @probe[None]()
+
+actor Main
+  new create(env: Env) =>
+    @probe()

@@ -1,0 +1,224 @@
+//! The compiler, which arrives already built: finding it, reading it, and fitting the bundle to it.
+
+mod catalogue;
+mod error;
+mod facts;
+mod layout;
+mod libc;
+mod origin;
+mod release;
+mod spec;
+mod symbols;
+mod sysroot;
+
+use std::path::Path;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use url::Url;
+
+use catalogue::CATALOGUE;
+pub use error::PonycError;
+pub use facts::Facts;
+pub use layout::{built_checkout_around, is_checkout};
+pub use libc::Libc;
+pub use spec::Spec;
+pub(crate) use sysroot::offered_glibc;
+
+use crate::bundle::binary::LibcVersion;
+use crate::pack::Trust;
+use crate::plan::PlanError;
+use crate::platform::Platform;
+use crate::project::Component;
+use crate::session::{Session, SessionError, Setting};
+use crate::signing::PublicKey;
+use crate::tree::Digest;
+use origin::{Compiler, Finder};
+
+/// The manifest's `[ponyc]`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// As `--ponyc`; a path is relative to the manifest.
+    pub from: Option<String>,
+    pub sha256: Option<Digest>,
+    pub sysroot: SysrootUse,
+    pub cpu: Option<String>,
+    /// A stand-in for GitHub's list of releases.
+    pub releases: Option<Url>,
+}
+
+/// What the command line says about the compiler.
+#[derive(Debug, Clone, Default)]
+pub struct Choice {
+    /// Replaces the manifest's `from` and `sha256`; a path is relative to the working folder.
+    pub from: Option<String>,
+    pub sha256: Option<Digest>,
+    pub releases: Option<Url>,
+}
+
+/// When `bin/ponyc` links against the bundle's own sysroot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SysrootUse {
+    /// Where the host lacks part of its libc-dev or gcc libraries.
+    #[default]
+    Auto,
+    Bundled,
+}
+
+/// What a bundle records of its compiler.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Summary {
+    pub version: String,
+    /// The LLVM that is linked into it.
+    pub llvm_version: Version,
+    /// How that LLVM departs from the one its checkout pins, if `libs` supplied it.
+    pub llvm_differences: Option<String>,
+    pub compiles_c: bool,
+    pub libc: Option<Libc>,
+    /// The glibc of the bundled sysroot, if this compiler can link against one.
+    pub sysroot: Option<LibcVersion>,
+    pub sysroot_use: SysrootUse,
+    /// The default for `--cpu`. Without one, ponyc compiles for the machine that it runs on.
+    pub cpu: Option<String>,
+}
+
+/// The first character of `path` for which ponyc silently leaves it out of its link paths.
+pub fn dropped_character(path: &Path) -> Option<char> {
+    let dropped = |character: &char| {
+        "\t\r\n\"'`;$|&<>%*?[]{}".contains(*character)
+            || (std::env::consts::OS != "windows" && "()".contains(*character))
+    };
+    path.to_string_lossy().chars().find(dropped)
+}
+
+/// Adds the chosen compiler, if there is one, and fits the rest of the setting to it.
+pub(crate) fn attach(
+    session: &Session,
+    choice: &Choice,
+    setting: &mut Setting<'_>,
+) -> Result<(), SessionError> {
+    let settings = &session.project.manifest.ponyc;
+    let mut trust = Trust { sha256: choice.sha256, keys: Vec::new() };
+    let spec = match (&choice.from, &settings.from) {
+        (Some(text), _) => Spec::parse(text, Path::new("."))?,
+        (None, Some(text)) => {
+            trust.sha256 = trust.sha256.or(settings.sha256);
+            Spec::parse(text, &session.project.document.path("."))?
+        }
+        (None, None) => return Ok(()),
+    };
+    // Upstream signs nothing, so a key that is trusted for a cache must not bar its releases.
+    if let Spec::Url(_) = spec {
+        trust.keys =
+            PublicKey::load_all(&session.options.trusted_keys).map_err(PonycError::from)?;
+    }
+    let host = Platform::named(&setting.description.host).map_err(PlanError::from)?;
+    let releases = choice
+        .releases
+        .as_ref()
+        .or(settings.releases.as_ref())
+        .unwrap_or(&CATALOGUE.releases)
+        .clone();
+    let libc = Libc::of_this_machine(host);
+    let Compiler { facts, step } = Finder { session, host, libc, releases, trust }.find(&spec)?;
+    facts.check_runs_on(host, libc)?;
+    follow_llvm(session, setting, &format!("ponyc {}", facts.version), &facts.llvm)?;
+
+    let mut summary = Summary {
+        version: facts.version.clone(),
+        llvm_version: facts.llvm.clone(),
+        llvm_differences: None,
+        compiles_c: facts.compiles_c,
+        libc: facts.libc,
+        sysroot: None,
+        sysroot_use: settings.sysroot,
+        cpu: default_cpu(settings, host)?,
+    };
+    let floor = facts.libc.and_then(Libc::glibc);
+    let lacking = match (floor, setting.description.has(Component::Sysroot)) {
+        (None, _) => Some("this compiler's runtime is not built for glibc"),
+        (_, false) => Some("`components` leaves out `sysroot`"),
+        _ => None,
+    };
+    match lacking {
+        Some(reason) if settings.sysroot == SysrootUse::Bundled => {
+            return Err(PonycError::NoBundledSysroot { reason }.into());
+        }
+        Some(_) => {}
+        None => {
+            let glibc = sysroot::choose(session, setting, &facts)?;
+            setting.vars.set("glibc", glibc);
+            summary.sysroot = Some(glibc);
+        }
+    }
+    // The probes run only on this machine's own platform.
+    if let Some(needed) = floor
+        .max(summary.sysroot)
+        .filter(|_| Platform::current().is_ok_and(|machine| machine.name == host.name))
+    {
+        setting.system = sysroot::system(session, setting, needed)?;
+    }
+
+    if !facts.arch.is_empty() {
+        setting.vars.set("arch", &facts.arch);
+        setting.description.arch = facts.arch;
+    }
+    let variables = json!({
+        "version": summary.version,
+        "glibc": floor,
+        "libraries": facts.libraries,
+        "sysroot": summary.sysroot.map(|_| summary.sysroot_use),
+        "cpu": summary.cpu,
+    });
+    setting.vars.set("ponyc", variables);
+    setting.planner.provide(origin::SOURCE, step);
+    setting.description.ponyc = Some(summary);
+    Ok(())
+}
+
+/// Moves the setting to the LLVM major of `subject`, unless the manifest asks for another.
+pub(crate) fn follow_llvm(
+    session: &Session,
+    setting: &mut Setting<'_>,
+    subject: &str,
+    llvm: &Version,
+) -> Result<(), PonycError> {
+    let (subject, found) = (subject.to_owned(), u32::try_from(llvm.major).unwrap_or(u32::MAX));
+    if found == setting.description.llvm {
+        return Ok(());
+    } else if session.project.manifest.bundle.llvm.is_some() {
+        return Err(PonycError::OtherLlvm { subject, found, asked: setting.description.llvm });
+    }
+    let offered = session
+        .project
+        .cookbook
+        .vars
+        .get("llvm_versions")
+        .and_then(|versions| versions.get(found.to_string())?.as_str());
+    let version = offered.ok_or(PonycError::UnofferedLlvm { subject, found })?;
+    setting.vars.set("llvm", found);
+    setting.vars.set("llvm_version", version);
+    (setting.description.llvm, setting.description.llvm_version) = (found, version.into());
+    Ok(())
+}
+
+/// Programs meant for other machines must not depend on the CPU that compiled them.
+fn default_cpu(settings: &Settings, host: &Platform) -> Result<Option<String>, PonycError> {
+    let is_name = |cpu: &str| {
+        !cpu.is_empty()
+            && cpu != "native"
+            && cpu.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    match &settings.cpu {
+        Some(cpu) if !is_name(cpu) => Err(PonycError::BadCpu { cpu: cpu.clone() }),
+        Some(cpu) => Ok(Some(cpu.clone())),
+        None if settings.sysroot == SysrootUse::Bundled => {
+            Ok(host.vars.get("baseline_cpu").and_then(toml::Value::as_str).map(str::to_owned))
+        }
+        None => Ok(None),
+    }
+}

@@ -1,0 +1,90 @@
+//! What `--ponyc` and the manifest may say.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use semver::{Version, VersionReq};
+use url::Url;
+
+use super::PonycError;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Spec {
+    /// The newest official release that meets the requirement.
+    Release(VersionReq),
+    /// A built checkout, an installed tree or an archive.
+    Path(PathBuf),
+    Url(Url),
+}
+
+impl Spec {
+    /// A version wins over a file of the same name, so the meaning never depends on the folder.
+    /// Relative paths start from `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self, PonycError> {
+        let text = text.trim();
+        let bare = text.strip_prefix('v').unwrap_or(text);
+        let requirement = match text {
+            "" => return Err(PonycError::BadSpec { text: text.into() }),
+            "latest" => Ok(VersionReq::STAR),
+            // Cargo would read a bare version as "this or any compatible one".
+            _ if Version::parse(bare).is_ok() => VersionReq::parse(&format!("={bare}")),
+            _ => VersionReq::parse(text),
+        };
+        if let Ok(requirement) = requirement {
+            return Ok(Self::Release(requirement));
+        }
+        let path = match Url::parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(Self::Url(url)),
+            Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
+            _ => base.join(text),
+        };
+        match fs_err::canonicalize(path) {
+            Ok(path) => Ok(Self::Path(path)),
+            Err(_) => Err(PonycError::BadSpec { text: text.into() }),
+        }
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Release(requirement) if *requirement == VersionReq::STAR => {
+                formatter.write_str("latest")
+            }
+            Self::Release(requirement) => requirement.fmt(formatter),
+            Self::Path(path) => path.display().fmt(formatter),
+            Self::Url(url) => crate::net::redacted(url).fmt(formatter),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn admits(text: &str, version: &str) -> bool {
+        match Spec::parse(text, Path::new(".")).unwrap() {
+            Spec::Release(requirement) => requirement.matches(&version.parse().unwrap()),
+            other => panic!("{text} gave {other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_full_version_is_exact_and_the_rest_are_ranges() {
+        assert!(admits("0.69.0", "0.69.0") && !admits("0.69.0", "0.69.1"));
+        assert!(admits("v0.69.0", "0.69.0"));
+        assert!(admits("0.69", "0.69.1") && !admits("0.69", "0.70.0"));
+        assert!(admits(">=0.64, <0.67", "0.66.0") && admits("latest", "1.2.3"));
+    }
+
+    #[test]
+    fn a_folder_named_like_a_version_needs_a_path() {
+        let base = tempfile::tempdir().unwrap();
+        std::fs::create_dir(base.path().join("0.69.1")).unwrap();
+        assert!(matches!(Spec::parse("0.69.1", base.path()), Ok(Spec::Release(_))));
+        assert!(matches!(Spec::parse("./0.69.1", base.path()), Ok(Spec::Path(_))));
+        for nonsense in ["", "newest", "./absent", "ftp://example.org/ponyc.tar.gz"] {
+            assert!(matches!(Spec::parse(nonsense, base.path()), Err(PonycError::BadSpec { .. })));
+        }
+    }
+}
