@@ -9,6 +9,8 @@
 //   add NAME VALUE             passes NAME=VALUE, unless the user or an earlier rule set NAME
 //
 // `*` in a PATTERN or DIR stands for any text. A VALUE may start with `{bundle}`.
+//
+// `ponyc --print-defaults [OPTION]...` prints the options that it would add, and starts nothing.
 
 #include <errno.h>
 #include <stdbool.h>
@@ -148,6 +150,11 @@ int main(int argc, char **argv) {
   command[0] = join(bundle, COMPILER, "");
   struct arguments added = {command + 1, 0};
   apply_rules(bundle, user, &added);
+  if (argc > 1 && strcmp(argv[1], "--print-defaults") == 0) {
+    for (int i = 0; i < added.count; i++)
+      puts(added.words[i]);
+    return 0;
+  }
   memcpy(added.words + added.count, user.words, (size_t)user.count * sizeof *command);
   return start(command);
 }

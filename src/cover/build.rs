@@ -14,9 +14,6 @@ use super::toolchain::Toolchain;
 use super::{CoverError, counters};
 use crate::events::Reporter;
 
-/// What ponyc refuses in the path of a library.
-pub const UNLINKABLE: &str = "\t\r\n\"'`;$|&<>%*?[]{}()";
-
 pub struct Build {
     pub executable: PathBuf,
     profiles: PathBuf,

@@ -75,9 +75,7 @@ pub fn measure(
     let toolchain = Toolchain::open(bundle, &flags)?;
     let scratch = tempfile::Builder::new().prefix("ponypack-cover-").tempdir()?;
     let work = fs_err::canonicalize(scratch.path())?;
-    if let Some(character) =
-        work.to_string_lossy().chars().find(|character| build::UNLINKABLE.contains(*character))
-    {
+    if let Some(character) = crate::ponyc::dropped_character(&work) {
         return Err(CoverError::TemporaryFolder { folder: std::env::temp_dir(), character });
     }
     let explain = |error| explain(error, &toolchain, &request.package, &work);
@@ -85,9 +83,12 @@ pub fn measure(
     let task = reporter.task("compiling", request.package.display().to_string());
     let conditions = Conditions::new(toolchain.triple(), flags.all("define"));
     let standard_library = bundle.join("packages");
-    let program =
+    let mut program =
         Program::load(&request.package, search_path(&standard_library, &flags), &conditions)
             .map_err(explain)?;
+    if !toolchain.compiles_c {
+        program.packages.iter_mut().for_each(|package| package.shims.clear());
+    }
     let choice = Choice::new(request, &program, &standard_library)?;
     let copy = Instrumented::write(&program, &choice, &conditions, &work).map_err(explain)?;
     if copy.packages.is_empty() {

@@ -16,6 +16,8 @@ pub struct Toolchain<'a> {
     root: PathBuf,
     target: &'static Platform,
     pub profile_runtime: PathBuf,
+    /// Older compilers ignore the C files of a package.
+    pub compiles_c: bool,
     pub flags: &'a Flags<'a>,
 }
 
@@ -31,11 +33,15 @@ impl<'a> Toolchain<'a> {
         let target = Platform::named(flags.last("triple").unwrap_or(&description.host))?;
         let root = fs_err::canonicalize(bundle)?;
         // The copy beside ponyc's runtime is a linker script; this one is the archive.
-        let profile_runtime = root.join(format!(
-            "lib/clang/{}/lib/{}/libclang_rt.profile.a",
-            description.llvm, target.triple
-        ));
-        let toolchain = Self { root, target, profile_runtime, flags };
+        let name = if target.os == "macos" {
+            "libclang_rt.profile_osx.a"
+        } else {
+            "libclang_rt.profile.a"
+        };
+        let profile_runtime =
+            root.join(format!("lib/clang/{}/lib/{}/{name}", description.llvm, target.triple));
+        let compiles_c = description.ponyc.is_none_or(|ponyc| ponyc.compiles_c);
+        let toolchain = Self { root, target, profile_runtime, compiles_c, flags };
         let programs =
             ["ponyc", "clang", "llvm-profdata", "llvm-cov"].map(|name| toolchain.program(name));
         let missing =

@@ -16,7 +16,7 @@ fn lock_of(names: &[String]) -> Lock {
         };
         (Request::Debian { arch: "amd64".into(), names: vec![name.clone()] }, vec![package])
     };
-    Lock { pins: names.iter().map(pin).collect() }
+    Lock { pins: names.iter().map(pin).collect(), ..Lock::default() }
 }
 
 proptest! {
