@@ -1,4 +1,4 @@
 # shellcheck shell=bash
 cargo fmt --check
 cargo clippy --locked --all-targets -- --deny warnings
-shellcheck --external-sources .ci/run scripts/setup scripts/test scripts/*.d/*.sh
+shellcheck --external-sources .ci/run scripts/bench scripts/setup scripts/test scripts/*.d/*.sh

@@ -17,6 +17,7 @@ use crate::{checkpoint, os};
 pub const FIXED_TIME: u64 = 315_532_800;
 
 const BUFFER_SIZE: u64 = 256 << 10;
+const WRITEBACK_SIZE: u64 = 16 * BUFFER_SIZE;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -103,12 +104,12 @@ impl TreeWriter {
         self.count(size)?;
         let first = self.claim(path)?;
         let digest = if first {
-            let mut file = self.create(path)?;
-            let digest = pour(content, size, &mut file, path)?;
+            let file = self.create(path)?;
+            let digest = pour(content, size, Some(&file), path)?;
             self.access.apply(file.file(), executable)?;
             digest
         } else {
-            pour(content, size, &mut io::sink(), path)?
+            pour(content, size, None, path)?
         };
         self.record(path, Node::File { size, executable, digest }, first);
         Ok(digest)
@@ -157,12 +158,39 @@ impl TreeWriter {
             return self.note(path, node.clone());
         };
         let mut file = fs_err::File::open(source)?;
-        if file.metadata()?.len() != *size
-            || self.file(path, *executable, *size, &mut file)? != *digest
-        {
+        let mut written = || match self.clone_file(path, *executable, *size, source)? {
+            Some(digest) => Ok(digest),
+            None => self.file(path, *executable, *size, &mut file),
+        };
+        if fs_err::metadata(source)?.len() != *size || written()? != *digest {
             return Err(TreeError::Changed { path: source.display().to_string() });
         }
         Ok(())
+    }
+
+    /// Has a large file share its blocks with `source`, on file systems that can.
+    fn clone_file(
+        &self,
+        path: &TreePath,
+        executable: bool,
+        size: u64,
+        source: &Path,
+    ) -> Result<Option<Digest>, TreeError> {
+        let place = path.under(&self.root);
+        if size < WRITEBACK_SIZE || self.state().nodes.contains_key(path) {
+            return Ok(None);
+        }
+        self.make_parents(path)?;
+        if reflink_copy::reflink(source, &place).is_err() {
+            return Ok(None);
+        }
+        self.count(size)?;
+        let (first, digest) = (self.claim(path)?, super::hash_file(&place)?);
+        os::set_mode(&place, 0o644)?;
+        self.access
+            .apply(fs_err::OpenOptions::new().write(true).open(&place)?.file(), executable)?;
+        self.record(path, Node::File { size, executable, digest }, first);
+        Ok(Some(digest))
     }
 
     /// Takes a node of one store entry into another without copying it, where links are possible.
@@ -315,7 +343,12 @@ fn explain(state: &State, path: &str, error: io::Error) -> TreeError {
     }
 }
 
-fn pour(content: &mut dyn Read, size: u64, sink: &mut dyn Write, path: &str) -> io::Result<Digest> {
+fn pour(
+    content: &mut dyn Read,
+    size: u64,
+    sink: Option<&fs_err::File>,
+    path: &str,
+) -> io::Result<Digest> {
     let mut hasher = blake3::Hasher::new();
     let mut buffer = vec![0; size.min(BUFFER_SIZE) as usize];
     let mut left = size;
@@ -328,8 +361,14 @@ fn pour(content: &mut dyn Read, size: u64, sink: &mut dyn Write, path: &str) -> 
             _ => error,
         })?;
         hasher.update(chunk);
-        sink.write_all(chunk)?;
         left -= chunk.len() as u64;
+        if let Some(mut file) = sink {
+            file.write_all(chunk)?;
+            let written = size - left;
+            if written.is_multiple_of(WRITEBACK_SIZE) {
+                os::start_writeback(file, written - WRITEBACK_SIZE, WRITEBACK_SIZE);
+            }
+        }
     }
     Ok(hasher.finalize().into())
 }
