@@ -89,7 +89,10 @@ fn the_default_bundle_packs_with_its_licences_and_its_record() {
     let archive = world.path(world.ok(["pack"]).stdout.trim());
     assert_stock_programs_open(&archive, bundle);
     let listing = ok(Command::new("tar").arg("tf").arg(&archive)).stdout;
-    assert_says(&listing, &["licenses/compiler-rt/", "licenses/clang-22/", "licenses/lld/"]);
+    assert_says(
+        &listing,
+        &["licenses/compiler-rt/", "licenses/clang-22/", "licenses/lld/", "licenses/gnu/LGPL-2.1"],
+    );
     let provenance: Value = serde_json::from_str(&beside(&archive, "intoto.json")).unwrap();
     assert!(
         provenance["predicate"]["buildDefinition"]["internalParameters"]["isolation"].is_string()
