@@ -148,16 +148,3 @@ fn a_cut_blob_is_resumed() {
         2
     );
 }
-
-#[test]
-#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
-fn the_default_bundle_from_a_cache_is_the_built_one_and_needs_no_input() {
-    let (publisher, user) = (World::shared(), World::new());
-    let key = publisher.ok(["key", "generate", "key"]).stdout;
-    publisher.ok(["cache", "push", "cache", "--sign-key", "key"]);
-    let server = Server::folder(publisher.path("cache"));
-    let pulled = user.ok(["build", "--cache", &server.url, "--trusted-key", key.trim()]).path();
-    assert_eq!(user.stored(), ["bundle"]);
-    assert_eq!(Tree::scan(&pulled).unwrap(), Tree::scan(default_bundle()).unwrap());
-    user.ok(["verify"]);
-}

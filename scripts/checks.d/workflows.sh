@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+actionlint .github/workflows/*.yml
+shellcheck scripts/action
