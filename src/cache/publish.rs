@@ -10,13 +10,14 @@ use super::client::local_files;
 use super::{CacheError, Offer, Pushed, Pusher, connect};
 use crate::execute::Executor;
 use crate::plan::{Action, Step};
+use crate::ponyc;
 use crate::session::Session;
 use crate::signing::SecretKey;
 use crate::tree::Digest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// The step, the parts that it is assembled from, and whatever a script built.
+    /// The step, the parts that it is assembled from, the compiler, and whatever a script built.
     Results,
     /// Downloaded sources and build tools too.
     Everything,
@@ -58,18 +59,21 @@ pub fn publish(
     Ok(pushed)
 }
 
-/// `root` comes first, so that its parts can reuse its blobs.
+/// They are in the order in which a client pulls them, so that each can refer to the blobs of
+/// those before: the compiler's archive, without which nothing is planned, then `root`, then its parts.
 fn selection(root: &Arc<Step>, reach: Reach) -> Vec<Arc<Step>> {
     let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
     let is_wanted = |step: &Arc<Step>| match step.action {
         // Whoever can work out the key of an import has its files.
         Action::Import(_) => false,
         _ if reach == Reach::Everything || step.key == root.key => true,
-        Action::Fetch(_) => false,
+        Action::Fetch(_) => step.name == ponyc::ARCHIVE,
         Action::Assemble(_) => parts.contains(&step.key),
         _ => true,
     };
-    root.closure().into_iter().rev().filter(is_wanted).collect()
+    let mut steps: Vec<Arc<Step>> = root.closure().into_iter().rev().filter(is_wanted).collect();
+    steps.sort_by_key(|step| step.name != ponyc::ARCHIVE);
+    steps
 }
 
 /// The step and those whose files are copied into it.
@@ -94,5 +98,8 @@ fn series(root: &Step, step: &Step) -> Digest {
         Action::Bundle(bundle) => Some(&bundle.description),
         _ => None,
     };
-    Digest::of_value(&(&step.name, kind.map(|kind| (&kind.host, &kind.targets, &kind.components))))
+    Digest::of_value(&(
+        &step.name,
+        kind.map(|kind| (&kind.host, &kind.targets, &kind.components, kind.ponyc.is_some())),
+    ))
 }

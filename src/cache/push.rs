@@ -202,9 +202,9 @@ impl<'a> Pusher<'a> {
         let (homes, old_homes) = (entry::homes(offer.tree), entry::homes(&previous.tree));
         let replaced = blobs.iter().filter_map(|blob| {
             let [content] = &blob.contents[..] else { return None };
-            let new = homes[content];
-            let old = Member::of(new.path, previous.tree.nodes.get(new.path)?)?;
-            (new.size >= LARGE && old.size <= Base::MAX_SIZE && !old_homes.contains_key(content))
+            let new = Some(homes[content]).filter(|new| new.size >= LARGE)?;
+            let old = predecessor(new, &previous.tree)?;
+            (old.size <= Base::MAX_SIZE && !old_homes.contains_key(content))
                 .then_some((blob, new, old))
         });
         let (mut upgrades, mut unmade) = (Vec::new(), Vec::new());
@@ -265,4 +265,15 @@ impl<'a> Pusher<'a> {
         }
         Ok(Some(blob))
     }
+}
+
+/// The file of the same name whose path ends most alike, since a version may be part of the path.
+fn predecessor<'a>(new: Member<'_>, previous: &'a Tree) -> Option<Member<'a>> {
+    let files = previous.nodes.iter().filter_map(|(path, node)| Member::of(path, node));
+    let shared = |old: &Member<'_>| {
+        old.path.rsplit('/').zip(new.path.rsplit('/')).take_while(|(a, b)| a == b).count()
+    };
+    files
+        .filter(|old| old.path.file_name() == new.path.file_name())
+        .max_by_key(|old| (shared(old), old.size))
 }

@@ -91,7 +91,7 @@ fn release(version: u8) -> Sample {
     let library = noise("library", 1 << 20);
     Sample::new(&[
         ("bin/one", &program("one", 0)),
-        ("bin/two", &program("two", 16)),
+        (&format!("bin/{version}/two"), &program("two", 16)),
         ("lib/fixed", &library),
         ("version", &[version]),
     ])

@@ -18,7 +18,7 @@ pub struct Pack {
     #[arg(long = "format", value_name = "FORMAT", value_delimiter = ',')]
     formats: Vec<Format>,
     /// Pack this bundle instead of building one
-    #[arg(long = "bundle", value_name = "DIR", conflicts_with = "BundleArgs")]
+    #[arg(long = "bundle", value_name = "DIR", conflicts_with_all = ["targets", "host", "from_source", "ponyc", "sha256"])]
     existing: Option<PathBuf>,
     /// Use the names that ponyup expects; on Linux, for a distribution such as ubuntu24.04
     #[arg(long, value_name = "DISTRO")]

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use miette::{IntoDiagnostic, Result};
 use serde_json::json;
 
-use super::args::BundleArgs;
+use super::args::{BundleArgs, location};
 use super::{Context, lines};
-use crate::prefix::Prefix;
+use crate::net::Net;
+use crate::pack::Trust;
+use crate::prefix::{Installed, Prefix};
+use crate::signing::PublicKey;
 
 #[derive(Debug, clap::Args)]
 pub struct PrefixArgs {
@@ -28,6 +31,9 @@ impl PrefixArgs {
 /// Install a copy of the bundle, and make it the active version
 #[derive(Debug, clap::Args)]
 pub struct Install {
+    /// Install an archive that `pack` wrote, instead of building
+    #[arg(long, value_name = "FILE_OR_URL", conflicts_with_all = ["targets", "host", "from_source", "ponyc"])]
+    archive: Option<String>,
     #[command(flatten)]
     prefix: PrefixArgs,
     #[command(flatten)]
@@ -38,6 +44,19 @@ impl Install {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let prefix = self.prefix.open(context)?;
         prefix.check_place()?;
+        let installed = match &self.archive {
+            Some(archive) => self.install_archive(archive, &prefix, context)?,
+            None => self.install_built(&prefix, context)?,
+        };
+        if installed.written == 0 {
+            context
+                .reporter
+                .note(format!("{} is installed already, and unchanged", installed.name));
+        }
+        context.print(&installed, installed.path.display())
+    }
+
+    fn install_built(&self, prefix: &Prefix, context: &Context) -> Result<Installed> {
         let (session, mut choices) = (context.session()?, self.bundle.choices());
         if choices.ponyc.from.is_none() && session.project.manifest.ponyc.from.is_none() {
             let here = std::env::current_dir().into_diagnostic()?;
@@ -45,13 +64,23 @@ impl Install {
             choices.ponyc.from = checkout.map(|checkout| checkout.to_string_lossy().into());
         }
         let entry = session.bundle(&choices)?;
-        let installed = prefix.lock()?.install(&entry.path())?;
-        if installed.written == 0 {
-            context
-                .reporter
-                .note(format!("{} is installed already, and unchanged", installed.name));
-        }
-        context.print(&installed, installed.path.display())
+        Ok(prefix.lock()?.install(&entry.path())?)
+    }
+
+    fn install_archive(
+        &self,
+        archive: &str,
+        prefix: &Prefix,
+        context: &Context,
+    ) -> Result<Installed> {
+        let (url, options) = (location(archive).into_diagnostic()?, context.options());
+        let trust =
+            Trust { sha256: self.bundle.sha256, keys: PublicKey::load_all(&options.trusted_keys)? };
+        Ok(prefix.lock()?.install_archive(
+            &url,
+            &trust,
+            &Net::new(options.offline, options.stall),
+        )?)
     }
 }
 

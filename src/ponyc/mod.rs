@@ -23,6 +23,7 @@ pub use error::PonycError;
 pub use facts::Facts;
 pub use layout::{built_checkout_around, is_checkout};
 pub use libc::Libc;
+pub use origin::ARCHIVE;
 pub use spec::Spec;
 pub(crate) use sysroot::offered_glibc;
 

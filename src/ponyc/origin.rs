@@ -25,6 +25,9 @@ use crate::tree::{Digest, Node, Tree, TreePath};
 /// The name by which recipes know the compiler.
 pub(super) const SOURCE: &str = "ponyc";
 
+/// The step that unpacks a compiler's archive. Planning reads its files.
+pub const ARCHIVE: &str = "ponyc-archive";
+
 pub(super) struct Compiler {
     pub facts: Facts,
     pub step: Arc<Step>,
@@ -89,10 +92,8 @@ impl Finder<'_> {
 
     fn archive(&self, item: Item, spec: &Spec) -> Result<Compiler, SessionError> {
         let pin = item.input.pin;
-        let unpacked = Step::new(
-            "ponyc-archive",
-            Action::Fetch(Fetch { items: vec![item], ..Fetch::default() }),
-        );
+        let unpacked =
+            Step::new(ARCHIVE, Action::Fetch(Fetch { items: vec![item], ..Fetch::default() }));
         let (facts, places): (Facts, BTreeMap<TreePath, PathBuf>) =
             remember(self.session, &("archive", pin), &(), || {
                 let entry = self.session.executor()?.realise(&unpacked)?;

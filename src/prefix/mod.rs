@@ -9,6 +9,7 @@
 
 mod activate;
 mod admit;
+mod archive;
 mod install;
 mod state;
 

@@ -2,6 +2,8 @@
 
 mod support;
 
+mod action;
+mod archive;
 mod bundle;
 mod cache;
 mod cover;
