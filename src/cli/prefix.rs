@@ -7,8 +7,10 @@ use serde_json::json;
 
 use super::args::{BundleArgs, location};
 use super::{Context, lines};
+use crate::doctor;
 use crate::net::Net;
 use crate::pack::Trust;
+use crate::platform::Platform;
 use crate::prefix::{Installed, Prefix};
 use crate::signing::PublicKey;
 
@@ -48,6 +50,12 @@ impl Install {
             Some(archive) => self.install_archive(archive, &prefix, context)?,
             None => self.install_built(&prefix, context)?,
         };
+        // Otherwise a missing SDK would show only at the first link.
+        for finding in Platform::current().map(doctor::sdks::findings).unwrap_or_default() {
+            if let Some(remedy) = &finding.remedy {
+                context.reporter.warn(format!("{}: {}; {remedy}", finding.subject, finding.detail));
+            }
+        }
         if installed.written == 0 {
             context
                 .reporter

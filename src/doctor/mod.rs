@@ -1,6 +1,7 @@
 //! Says what this machine has and lacks for building a bundle and linking Pony programs.
 
 mod linux;
+pub mod sdks;
 
 use std::fmt::Display;
 
@@ -82,12 +83,18 @@ pub fn examine(session: Result<Session, SessionError>, prefix: &Prefix) -> Vec<F
     if platform.os == "linux" {
         findings.extend(linux::findings(platform));
     }
+    findings.extend(sdks::findings(platform));
     findings
 }
 
 fn isolation(session: &Session) -> Result<Finding, SessionError> {
     Ok(match session.executor()?.sandbox()?.isolation() {
-        level @ Isolation::Namespaces => Finding::fine("isolation", level),
+        level
+            if level == Isolation::Namespaces
+                || (!crate::os::HAS_NAMESPACES && level == crate::os::confine::LEVEL) =>
+        {
+            Finding::fine("isolation", level)
+        }
         level => Finding::limited(
             "isolation",
             level,

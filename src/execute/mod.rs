@@ -211,7 +211,7 @@ impl<'a> Executor<'a> {
 
     fn probe(&self) -> Result<Sandbox, BuildError> {
         let mut pinned = Vec::new();
-        if self.policy.ceiling == Isolation::Namespaces {
+        if crate::os::HAS_NAMESPACES && self.policy.ceiling == Isolation::Namespaces {
             pinned = self
                 .entries(&[&self.sandbox_steps.bubblewrap, &self.sandbox_steps.system])?
                 .iter()

@@ -1,13 +1,17 @@
 //! Confinement without namespaces, on Linux.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{Child, Command};
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr,
     RulesetCreatedAttr, RulesetError, path_beneath_rules,
 };
+
+use crate::sandbox::{Isolation, Job};
+
+pub const LEVEL: Isolation = Isolation::Landlock;
 
 /// Landlock cannot remap paths, so programs need the host's loader, libraries and `/bin/sh`.
 const HOST_PARTS: [&str; 10] = [
@@ -36,16 +40,16 @@ pub fn is_available() -> bool {
     ruleset(false).is_ok()
 }
 
-pub fn spawn(
-    command: &mut Command,
-    readable: &[&PathBuf],
-    writable: &[&PathBuf],
-    network: bool,
-) -> io::Result<Child> {
+pub fn command(_job: &Job, program: &Path) -> Command {
+    Command::new(program)
+}
+
+pub fn spawn(job: &Job, command: &mut Command) -> io::Result<Child> {
+    let (readable, writable) = (job.mounts.values(), job.writable.values().chain([&job.folder]));
     let restrict = || {
         let (read, write) = (AccessFs::from_read(VERSION), AccessFs::from_all(VERSION));
         let rules = path_beneath_rules(HOST_PARTS, read).chain(path_beneath_rules(readable, read));
-        ruleset(network)?
+        ruleset(job.network)?
             .add_rules(
                 rules
                     .chain(path_beneath_rules(writable, write))

@@ -1,20 +1,34 @@
 //! Everything that differs between the systems that ponypack runs on.
 
-#[cfg(target_os = "linux")]
-#[path = "landlock.rs"]
+#[cfg_attr(target_os = "linux", path = "landlock.rs")]
+#[cfg_attr(target_os = "macos", path = "seatbelt.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "unconfined.rs")]
 pub mod confine;
 mod libc;
 mod positioned;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
+#[cfg(any(windows, test))]
+mod windows_rules;
 
 pub use libc::glibc_version;
 pub use positioned::{read_at, start_writeback, write_at};
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
 
 use std::io;
 use std::path::{Path, PathBuf};
+
+pub const HAS_NAMESPACES: bool = cfg!(target_os = "linux");
+
+/// A path without links, in the form that other programs accept: on Windows, without `\\?\`.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    Ok(dunce::simplified(&fs_err::canonicalize(path)?).into())
+}
 
 /// Expands a leading `~`, which a shell leaves alone after `=` and which a file may hold.
 pub fn expand_home(path: &Path) -> io::Result<PathBuf> {
@@ -36,7 +50,9 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     match fs_err::symlink_metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),
-        Ok(metadata) if !metadata.is_dir() => fs_err::remove_file(path),
+        Ok(metadata) if !metadata.is_dir() && !metadata.is_symlink() => fs_err::remove_file(path),
+        // This removes a link itself, of whichever kind.
+        Ok(metadata) if metadata.is_symlink() => fs_err::remove_dir_all(path),
         Ok(_) => fs_err::remove_dir_all(path).or_else(|_| {
             // A build may leave folders that even their owner cannot write to.
             open_up(path)?;
@@ -67,15 +83,6 @@ pub fn write_atomically_from(path: &Path, content: &mut impl io::Read) -> io::Re
     io::copy(content, &mut aside)?;
     set_mode(aside.path(), 0o644)?;
     aside.as_file().sync_data()?;
-    rename(aside.path(), path)
-}
-
-/// Points the link at `path` to `target` in one step, whether or not it exists.
-pub fn replace_link(target: &Path, path: &Path) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let aside = tempfile::Builder::new()
-        .prefix(".ponypack-")
-        .make_in(folder, |aside| symlink(target, aside))?;
     rename(aside.path(), path)
 }
 

@@ -1,10 +1,48 @@
 use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+pub const HAS_LINKS_AND_MODES: bool = true;
+
+/// What even a cleared environment must keep.
+pub const ESSENTIAL_VARIABLES: &[&str] = &[];
 
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     fs_err::os::unix::fs::symlink(target, link)
+}
+
+/// Points the link at `path` to `target` in one step, whether or not it exists.
+pub fn replace_link(target: &Path, path: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let aside = tempfile::Builder::new()
+        .prefix(".ponypack-")
+        .make_in(folder, |aside| symlink(target, aside))?;
+    rename(aside.path(), path)
+}
+
+/// Records a path in one step.
+pub fn write_pointer(target: &Path, path: &Path) -> io::Result<()> {
+    replace_link(target, path)
+}
+
+pub fn read_pointer(path: &Path) -> io::Result<PathBuf> {
+    fs_err::read_link(path)
+}
+
+/// The file in a prefix's `bin` that starts `program`.
+pub fn entry_point(bin: &Path, program: &str) -> PathBuf {
+    bin.join(program)
+}
+
+/// `pointer`, given from `bin`, names the bundle beside it that holds the program.
+pub fn write_entry_point(bin: &Path, pointer: &str, program: &str) -> io::Result<()> {
+    symlink(&Path::new(pointer).join("bin").join(program), &bin.join(program))
+}
+
+pub fn is_entry_point(bin: &Path, pointer: &str, program: &str) -> bool {
+    fs_err::read_link(bin.join(program))
+        .is_ok_and(|target| target == Path::new(pointer).join("bin").join(program))
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
@@ -35,8 +73,8 @@ pub fn change_stamp(metadata: &Metadata) -> [i64; 4] {
 }
 
 /// Whether a user other than this one or root owns the file.
-pub fn is_foreign(metadata: &Metadata) -> bool {
-    ![0, rustix::process::geteuid().as_raw()].contains(&metadata.uid())
+pub fn is_foreign(path: &Path) -> io::Result<bool> {
+    Ok(![0, rustix::process::geteuid().as_raw()].contains(&fs_err::symlink_metadata(path)?.uid()))
 }
 
 /// Makes everything under a folder durable.

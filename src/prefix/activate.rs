@@ -1,5 +1,6 @@
 //! The links that make one version the active one.
 
+use std::env::consts::EXE_SUFFIX;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,22 +10,21 @@ use crate::{checkpoint, os};
 /// Only these are linked into `bin/`, so that the system's clang is never shadowed.
 const PROGRAMS: [&str; 4] = ["ponyc", "pony-lsp", "pony-lint", "pony-doc"];
 const CURRENT: &str = "current";
+const CURRENT_FROM_BIN: &str = "../lib/pony/current";
 
 pub(super) fn has_compiler(bundle: &Path) -> bool {
     programs(bundle).next().is_some()
 }
 
 fn programs(bundle: &Path) -> impl Iterator<Item = &'static str> {
-    PROGRAMS.into_iter().filter(move |program| bundle.join("bin").join(program).exists())
-}
-
-fn link_target(program: &str) -> PathBuf {
-    Path::new("../lib/pony").join(CURRENT).join("bin").join(program)
+    PROGRAMS
+        .into_iter()
+        .filter(move |program| bundle.join(format!("bin/{program}{EXE_SUFFIX}")).exists())
 }
 
 impl Prefix {
     pub fn active(&self) -> Option<String> {
-        fs_err::read_link(self.folder(CURRENT)).ok()?.into_os_string().into_string().ok()
+        os::read_pointer(&self.folder(CURRENT)).ok()?.into_os_string().into_string().ok()
     }
 
     /// Fails if activating `bundle` would replace something that is not ours.
@@ -34,7 +34,7 @@ impl Prefix {
         let current = Some(self.folder(CURRENT)).filter(|_| !names_a_sibling);
         let strangers = programs(bundle)
             .filter(|program| !self.is_linked(program))
-            .map(|program| self.bin().join(program));
+            .map(|program| os::entry_point(&self.bin(), program));
         strangers
             .chain(current)
             .find(is_present)
@@ -47,11 +47,11 @@ impl Prefix {
         // These lead through `current`, so they change nothing until it does.
         for program in programs(&bundle).filter(|program| !self.is_linked(program)) {
             os::create_public_folders(&self.bin())?;
-            os::symlink(&link_target(program), &self.bin().join(program))?;
+            os::write_entry_point(&self.bin(), CURRENT_FROM_BIN, program)?;
         }
         if self.active().as_deref() != Some(name) {
             checkpoint::reach("prefix.switch")?;
-            os::replace_link(Path::new(name), &self.folder(CURRENT))?;
+            os::write_pointer(Path::new(name), &self.folder(CURRENT))?;
             os::sync_folder(&self.folder(""))?;
             checkpoint::reach("prefix.switched")?;
         }
@@ -64,15 +64,17 @@ impl Prefix {
     }
 
     fn remove_dangling_links(&self) -> io::Result<()> {
-        let links = PROGRAMS
+        let active = self.active().map(|name| self.folder(&name));
+        let present = Vec::from_iter(active.iter().flat_map(|bundle| programs(bundle)));
+        let dangling = PROGRAMS
             .into_iter()
-            .filter(|program| self.is_linked(program))
-            .map(|program| self.bin().join(program));
-        links.filter(|link| !link.exists()).try_for_each(fs_err::remove_file)
+            .filter(|program| self.is_linked(program) && !present.contains(program));
+        dangling
+            .map(|program| os::entry_point(&self.bin(), program))
+            .try_for_each(fs_err::remove_file)
     }
 
     fn is_linked(&self, program: &str) -> bool {
-        fs_err::read_link(self.bin().join(program))
-            .is_ok_and(|target| target == link_target(program))
+        os::is_entry_point(&self.bin(), CURRENT_FROM_BIN, program)
     }
 }

@@ -93,7 +93,7 @@ fn nearest(folder: &Path) -> Result<Option<PathBuf>, ProjectError> {
     else {
         return Ok(None);
     };
-    if crate::os::is_foreign(&fs_err::symlink_metadata(&path)?) {
+    if crate::os::is_foreign(&path)? {
         return Err(ProjectError::Foreign { path });
     }
     Ok(Some(path))

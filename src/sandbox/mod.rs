@@ -35,6 +35,8 @@ const FIXED_ROOT: &str = "/build";
 pub enum Isolation {
     /// A cleared environment only
     CleanEnv,
+    /// macOS: no network, and no files but the inputs and the system's libraries
+    Seatbelt,
     /// No TCP, and no files but the inputs and the host's shared libraries
     Landlock,
     /// A private root and network, with nothing of the host
@@ -64,7 +66,8 @@ pub struct Job {
 #[derive(Debug)]
 pub enum Sandbox {
     Namespaces(Bubblewrap),
-    Landlock,
+    /// By Landlock, or by Seatbelt on macOS.
+    Confined,
     CleanEnv,
 }
 
@@ -81,8 +84,8 @@ impl Sandbox {
                 Err(problem) => refusal(problem),
             }
         }
-        if ceiling >= Isolation::Landlock && os::confine::is_available() {
-            Self::Landlock
+        if ceiling >= os::confine::LEVEL && os::confine::is_available() {
+            Self::Confined
         } else {
             Self::CleanEnv
         }
@@ -91,7 +94,7 @@ impl Sandbox {
     pub fn isolation(&self) -> Isolation {
         match self {
             Self::Namespaces(_) => Isolation::Namespaces,
-            Self::Landlock => Isolation::Landlock,
+            Self::Confined => os::confine::LEVEL,
             Self::CleanEnv => Isolation::CleanEnv,
         }
     }
@@ -114,6 +117,7 @@ impl Sandbox {
         for folder in ["work", "home", "tmp", "in"] {
             fs_err::create_dir_all(job.folder.join(folder))?;
         }
+
         let mut command = match self {
             Self::Namespaces(bubblewrap) => bubblewrap.command(job, program)?,
             _ => {
@@ -121,11 +125,17 @@ impl Sandbox {
                     os::remove_all(&job.folder.join(place))?;
                     os::symlink(folder, &job.folder.join(place))?;
                 }
-                Command::new(program)
+                match self {
+                    Self::Confined => os::confine::command(job, program),
+                    _ => Command::new(program),
+                }
             }
         };
         let root = self.root(job);
         command.current_dir(job.folder.join("work")).env_clear();
+        command.envs(
+            os::ESSENTIAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         command.envs([
             ("PATH", root.join("tools/bin")),
             ("HOME", root.join("home")),
@@ -137,12 +147,7 @@ impl Sandbox {
             .envs(&job.env);
         prepare(&mut command);
         match self {
-            Self::Landlock => os::confine::spawn(
-                &mut command,
-                &job.mounts.values().collect::<Vec<_>>(),
-                &job.writable.values().chain([&job.folder]).collect::<Vec<_>>(),
-                job.network,
-            ),
+            Self::Confined => os::confine::spawn(job, &mut command),
             _ => command.spawn(),
         }
     }

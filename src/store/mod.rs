@@ -144,7 +144,7 @@ impl Store {
             for folder in ["store/v1", "builds", "downloads", "locks", "logs", "roots", "staging"] {
                 fs_err::create_dir_all(home.join(folder))?;
             }
-            fs_err::canonicalize(&home)
+            os::real_path(&home)
         };
         Ok(Self {
             home: prepare().map_err(|source| StoreError::Home { home: home.clone(), source })?,
@@ -238,11 +238,13 @@ impl Store {
             .home
             .join("roots")
             .join(Digest::of(link.as_os_str().as_encoded_bytes()).to_string());
-        for (path, target) in [(&root, &link), (&link, &entry.path())] {
-            if fs_err::read_link(path).ok().as_ref() != Some(target) {
-                checkpoint::reach("store.link")?;
-                os::replace_link(target, path)?;
-            }
+        if os::read_pointer(&root).ok().as_ref() != Some(&link) {
+            checkpoint::reach("store.link")?;
+            os::write_pointer(&link, &root)?;
+        }
+        if fs_err::read_link(&link).ok() != Some(entry.path()) {
+            checkpoint::reach("store.link")?;
+            os::replace_link(&entry.path(), &link)?;
         }
         Ok(())
     }

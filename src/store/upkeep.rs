@@ -108,7 +108,7 @@ impl Store {
     pub fn live(&self) -> io::Result<BTreeSet<String>> {
         let entries = self.entries_folder();
         let id_behind = |root: &Path| {
-            let target = fs_err::read_link(fs_err::read_link(root).ok()?).ok()?;
+            let target = fs_err::read_link(os::read_pointer(root).ok()?).ok()?;
             Some(target.strip_prefix(&entries).ok()?.iter().next()?.to_str()?.to_owned())
         };
         let mut pending = Vec::new();

@@ -1,6 +1,7 @@
 //! A folder as data: every path with its content hash.
 
 mod digest;
+mod flatten;
 mod path;
 mod scan;
 mod select;

@@ -71,6 +71,14 @@ impl Tree {
 
     /// How `actual` departs from this tree.
     pub fn differences(&self, actual: &Self) -> Vec<Difference> {
+        if crate::os::HAS_LINKS_AND_MODES {
+            self.exact_differences(actual)
+        } else {
+            self.flattened().exact_differences(&actual.flattened())
+        }
+    }
+
+    fn exact_differences(&self, actual: &Self) -> Vec<Difference> {
         let lost = self.nodes.iter().filter_map(|(path, node)| match actual.nodes.get(path) {
             None => Some(Difference::Missing(path.clone())),
             Some(found) if found != node => Some(Difference::Changed(path.clone())),

@@ -247,6 +247,9 @@ impl TreeWriter {
                 self.make_folder(&mut self.state(), path)?;
             }
         }
+        if !os::HAS_LINKS_AND_MODES {
+            return self.write_stand_ins(&tree).map(|()| tree);
+        }
         for (path, node) in &tree.nodes {
             if let Node::Link { target } = node {
                 let made = os::symlink(Path::new(target), &path.under(&self.root));
@@ -254,6 +257,18 @@ impl TreeWriter {
             }
         }
         Ok(tree)
+    }
+
+    pub(super) fn write_stand_ins(&self, tree: &Tree) -> Result<(), TreeError> {
+        for (count, (copy, original)) in (1..).zip(tree.stand_ins()) {
+            if count > self.limits.entries {
+                return Err(TreeError::TooLarge { limit: self.limits.entries, unit: "entries" });
+            }
+            let mut source = fs_err::File::open(original.under(&self.root))?;
+            self.count(source.metadata()?.len())?;
+            io::copy(&mut source, &mut self.create(&copy)?)?;
+        }
+        Ok(())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

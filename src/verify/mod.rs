@@ -86,7 +86,7 @@ pub fn verify(
         let host = &inventory.description.host;
         report.passed.push(format!("a runtime kit for {host}: it has no clang, lld or LLVM tools"));
     }
-    let folder = fs_err::canonicalize(folder)?;
+    let folder = crate::os::real_path(folder)?;
     let in_store = home.is_some_and(|home| folder.starts_with(home));
     probe::run(&folder, &inventory, stage, in_store, &mut report)?;
     Ok(report)

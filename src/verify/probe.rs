@@ -28,7 +28,7 @@ pub(super) fn run(
     let mut mounts = BTreeMap::from([("bundle".into(), folder.into())]);
     for (place, aid) in [("tools", &stage.aids.tools), ("sdk", &stage.aids.sdk)] {
         if let Some(aid) = aid {
-            mounts.insert(place.into(), fs_err::canonicalize(aid)?);
+            mounts.insert(place.into(), os::real_path(aid)?);
         }
     }
     let job = Job {

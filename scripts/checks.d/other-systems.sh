@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+shellcheck scripts/check-other-systems
+scripts/check-other-systems
