@@ -23,6 +23,9 @@ pub struct Cli {
 pub enum Command {
     Build(super::build::Build),
     Verify(super::verify::Verify),
+    Libs(super::libs::Libs),
+    Run(super::shell::Run),
+    Env(super::shell::Env),
     Pack(super::pack::Pack),
     Cache(super::cache::Cache),
     Key(super::key::Key),

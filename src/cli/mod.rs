@@ -6,11 +6,13 @@ mod cache;
 mod cover;
 mod explain;
 mod key;
+mod libs;
 mod listeners;
 mod manual;
 mod pack;
 mod prefix;
 mod project;
+mod shell;
 mod upkeep;
 mod verify;
 
@@ -50,6 +52,9 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
     match command {
         Command::Build(command) => command.run(context)?,
         Command::Verify(command) => command.run(context)?,
+        Command::Libs(command) => command.run(context)?,
+        Command::Run(command) => return command.run(context),
+        Command::Env(command) => command.run(context)?,
         Command::Pack(command) => command.run(context)?,
         Command::Cache(command) => command.run(context)?,
         Command::Key(command) => command.run(context)?,

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use miette::{IntoDiagnostic, Result, bail};
 use serde_json::json;
@@ -9,7 +10,8 @@ use serde_json::json;
 use super::Context;
 use super::args::BundleArgs;
 use crate::lock::Mode;
-use crate::plan::Action;
+use crate::plan::{Action, Step};
+use crate::platform::Platform;
 use crate::project::{DEFAULT_MANIFEST, MANIFEST_NAME};
 use crate::session::{Options, Session};
 
@@ -70,8 +72,19 @@ impl Lock {
 fn pin(context: &Context, options: Options, bundle: &BundleArgs) -> Result<Session> {
     let session = Session::open(options, context.reporter.clone())?;
     session.plan_everything(&bundle.choices())?;
+    development_steps(&session, bundle)?;
     session.executor()?;
     Ok(session)
+}
+
+/// What `run`, `env` and `libs` need, where this machine has packages for them.
+fn development_steps(session: &Session, bundle: &BundleArgs) -> Result<Vec<Arc<Step>>> {
+    let mut setting = session.setting_without_compiler(&bundle.choices())?;
+    let host = Platform::named(&setting.description.host)?;
+    if host.name != Platform::current()?.name || !host.vars.contains_key("libs") {
+        return Ok(Vec::new());
+    }
+    Ok([crate::shell::plan(&mut setting)?, crate::libs::plan(&mut setting)?].concat())
 }
 
 /// Download every input, so that `build --offline` works
@@ -79,12 +92,18 @@ fn pin(context: &Context, options: Options, bundle: &BundleArgs) -> Result<Sessi
 pub struct Fetch {
     #[command(flatten)]
     bundle: BundleArgs,
+    /// Also download what `run`, `env` and `libs` need
+    #[arg(long)]
+    dev: bool,
 }
 
 impl Fetch {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let session = context.session()?;
-        let roots = session.plan_everything(&self.bundle.choices())?;
+        let mut roots = session.plan_everything(&self.bundle.choices())?;
+        if self.dev {
+            roots.extend(development_steps(&session, &self.bundle)?);
+        }
         let executor = session.executor()?;
         let steps: Vec<_> = roots
             .iter()

@@ -20,7 +20,7 @@ pub(super) struct Vendored {
 impl Vendored {
     pub fn read(checkout: &Path) -> Result<Self, FromSourceError> {
         let checkout = std::path::absolute(checkout)?;
-        let (commit, patches) = (named_commit(&checkout)?, patches(&checkout.join(PATCHES))?);
+        let (commit, patches) = (named_commit(&checkout)?, patches(&checkout)?);
         let folder = checkout.join(SUBMODULE);
         let repository = match WorkTree::at(&folder) {
             Some(submodule) => {
@@ -46,7 +46,7 @@ impl Vendored {
 }
 
 /// The CMake file has it even where the checkout has no `.git`.
-fn named_commit(checkout: &Path) -> Result<Commit, FromSourceError> {
+pub(crate) fn named_commit(checkout: &Path) -> Result<Commit, FromSourceError> {
     let file = checkout.join("lib/CMakeLists.txt");
     let text = fs_err::read_to_string(&file)?;
     let value = text
@@ -59,7 +59,8 @@ fn named_commit(checkout: &Path) -> Result<Commit, FromSourceError> {
 }
 
 /// The files that ponyc's own build applies, in its order.
-fn patches(folder: &Path) -> io::Result<Vec<Patch>> {
+pub(crate) fn patches(checkout: &Path) -> io::Result<Vec<Patch>> {
+    let folder = checkout.join(PATCHES);
     if !folder.exists() {
         return Ok(Vec::new());
     }

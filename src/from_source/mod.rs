@@ -16,6 +16,7 @@ use crate::platform::Platform;
 use crate::project::{Project, Text};
 use crate::session::{Session, Setting};
 use checkout::Vendored;
+pub(crate) use checkout::{named_commit, patches};
 
 const COMMIT_SOURCE: &str = "llvm-commit";
 const PATCHED_SOURCE: &str = "llvm-patched";

@@ -4,6 +4,8 @@
 #[cfg_attr(target_os = "macos", path = "seatbelt.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "unconfined.rs")]
 pub mod confine;
+mod exchange;
+mod handover;
 mod libc;
 mod positioned;
 #[cfg(unix)]
@@ -13,6 +15,8 @@ mod windows;
 #[cfg(any(windows, test))]
 mod windows_rules;
 
+pub use exchange::exchange;
+pub use handover::{PATH_SEPARATOR, become_command, keep_open};
 pub use libc::glibc_version;
 pub use positioned::{read_at, start_writeback, write_at};
 #[cfg(unix)]

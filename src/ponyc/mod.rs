@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
-use catalogue::CATALOGUE;
+pub(crate) use catalogue::CATALOGUE;
 pub use error::PonycError;
 pub use facts::Facts;
 pub use layout::{built_checkout_around, is_checkout};
@@ -132,7 +132,10 @@ pub(crate) fn attach(
     let mut summary = Summary {
         version: facts.version.clone(),
         llvm_version: facts.llvm.clone(),
-        llvm_differences: None,
+        llvm_differences: match &spec {
+            Spec::Path(folder) => crate::libs::differences_behind(folder),
+            _ => None,
+        },
         compiles_c: facts.compiles_c,
         libc: facts.libc,
         sysroot: None,

@@ -55,6 +55,20 @@ impl Bubblewrap {
         Ok(command)
     }
 
+    /// bubblewrap with the whole host in view, but for what `system` replaces.
+    pub fn over_host(&self, system: &Path) -> io::Result<Command> {
+        let mut command = Command::new(&self.0[0]);
+        command.args(&self.0[1..]);
+        for child in fs_err::read_dir("/")? {
+            let child = child?;
+            if !system.join(child.file_name()).exists() {
+                command.arg("--dev-bind-try").args([child.path(), child.path()]);
+            }
+        }
+        mount_system(&mut command, system)?;
+        Ok(command)
+    }
+
     fn networked(&self, system: &Path) -> io::Result<Command> {
         let mut command = Command::new(&self.0[0]);
         command.args(&self.0[1..]).args([
@@ -75,10 +89,7 @@ impl Bubblewrap {
             "ALL",
         ]);
         command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
-        for child in fs_err::read_dir(system)? {
-            let child = child?;
-            command.arg("--ro-bind").arg(child.path()).arg(Path::new("/").join(child.file_name()));
-        }
+        mount_system(&mut command, system)?;
         Ok(command)
     }
 
@@ -103,4 +114,12 @@ impl Bubblewrap {
         command.arg("--chdir").arg(root.join("work")).arg("--").arg(program);
         Ok(command)
     }
+}
+
+fn mount_system(command: &mut Command, system: &Path) -> io::Result<()> {
+    for child in fs_err::read_dir(system)? {
+        let child = child?;
+        command.arg("--ro-bind").arg(child.path()).arg(Path::new("/").join(child.file_name()));
+    }
+    Ok(())
 }

@@ -30,16 +30,27 @@ impl Variables {
     /// `current_path` is only for GitHub's file, which expands nothing.
     pub fn render(&self, syntax: Syntax, current_path: &str) -> Result<String, ShellError> {
         let joined = std::env::join_paths(&self.path)?;
-        let front = joined.to_str().ok_or_else(|| ShellError::NotText { value: joined.display().to_string() })?;
+        let front = joined
+            .to_str()
+            .ok_or_else(|| ShellError::NotText { value: joined.display().to_string() })?;
         let separator = crate::os::PATH_SEPARATOR;
         let mut script = match syntax {
-            Syntax::Sh => format!("export PATH={}\"${{PATH:+{separator}$PATH}}\"\n", syntax.quote(front)),
+            Syntax::Sh => {
+                format!("export PATH={}\"${{PATH:+{separator}$PATH}}\"\n", syntax.quote(front))
+            }
             Syntax::Fish => {
-                let folders: Vec<String> = front.split(separator).map(|folder| syntax.quote(folder)).collect();
+                let folders: Vec<String> =
+                    front.split(separator).map(|folder| syntax.quote(folder)).collect();
                 format!("set --global --export PATH {} $PATH;\n", folders.join(" "))
             }
-            Syntax::Powershell => format!("$env:PATH = {} + $env:PATH\n", syntax.quote(&format!("{front}{separator}"))),
-            Syntax::Github => github_entry("PATH", format!("{front}{separator}{current_path}").trim_end_matches(separator)),
+            Syntax::Powershell => format!(
+                "$env:PATH = {} + $env:PATH\n",
+                syntax.quote(&format!("{front}{separator}"))
+            ),
+            Syntax::Github => github_entry(
+                "PATH",
+                format!("{front}{separator}{current_path}").trim_end_matches(separator),
+            ),
         };
         for (name, value) in &self.set {
             let quoted = syntax.quote(value);
@@ -87,7 +98,10 @@ mod tests {
     const AWKWARD: &str = "O'Brien \\ ä 测试 $(false) `false` \"x\" ’;\nnext";
 
     fn script(syntax: Syntax) -> String {
-        let variables = Variables { path: vec!["/a b/bin".into(), "/c".into()], set: vec![("CC".into(), AWKWARD.into())] };
+        let variables = Variables {
+            path: vec!["/a b/bin".into(), "/c".into()],
+            set: vec![("CC".into(), AWKWARD.into())],
+        };
         variables.render(syntax, "/usr/bin").unwrap()
     }
 
@@ -96,7 +110,10 @@ mod tests {
     fn sh_reads_back_what_was_set() {
         let script = format!("PATH=/usr/bin\n{}printf %s \"$PATH|$CC\"", script(Syntax::Sh));
         let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("/a b/bin:/c:/usr/bin|{AWKWARD}"));
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap(),
+            format!("/a b/bin:/c:/usr/bin|{AWKWARD}")
+        );
     }
 
     #[test]

@@ -36,6 +36,11 @@ impl FileLock {
         Ok(Self(file))
     }
 
+    /// Keeps the lock held by the command that this process becomes.
+    pub fn pass_on(&self) -> io::Result<()> {
+        crate::os::keep_open(&self.0)
+    }
+
     /// An empty standard input that keeps the lock held for as long as a child has it.
     pub fn as_stdin(&self) -> io::Result<std::process::Stdio> {
         Ok(self.0.try_clone()?.into())

@@ -85,7 +85,7 @@ impl Record {
 #[derive(Debug, Clone)]
 pub struct Lease {
     id: String,
-    _lock: Arc<FileLock>,
+    lock: Arc<FileLock>,
 }
 
 #[derive(Debug, Clone)]
@@ -99,6 +99,11 @@ pub struct Entry {
 impl Entry {
     pub fn id(&self) -> &str {
         &self.lease.id
+    }
+
+    /// Keeps `gc` away for as long as the command that this process becomes is running.
+    pub fn pass_on_lease(&self) -> io::Result<()> {
+        self.lease.lock.pass_on()
     }
 
     /// The folder of its files.
@@ -186,7 +191,7 @@ impl Store {
 
     /// Take it before asking whether the entry exists.
     pub fn lease(&self, id: &str) -> io::Result<Lease> {
-        Ok(Lease { id: id.into(), _lock: Arc::new(FileLock::shared(&self.use_lock(id))?) })
+        Ok(Lease { id: id.into(), lock: Arc::new(FileLock::shared(&self.use_lock(id))?) })
     }
 
     /// An entry whose record is lost counts as absent, and is made again.

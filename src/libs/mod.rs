@@ -1,0 +1,217 @@
+//! Gives a ponyc checkout what its CMake expects of `build/libs`, in place of an LLVM build.
+
+mod vendored;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use miette::Diagnostic;
+use serde::{Deserialize, Serialize};
+use thiserror::Error;
+
+pub use vendored::Vendored;
+
+use crate::execute::BuildError;
+use crate::plan::{PlanError, Step};
+use crate::ponyc::{PonycError, follow_llvm, is_checkout};
+use crate::session::{Choices, Session, SessionError, Setting};
+use crate::store::{Entry, FileLock, StoreError};
+use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError, hash_file};
+use crate::{checkpoint, os, verify};
+
+const LIBS: &str = "build/libs";
+const ASIDE: &str = "build/.ponypack-libs";
+const SUBMODULE: &str = "lib/llvm/src";
+/// In `build/libs`.
+const RECEIPT: &str = "ponypack.json";
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Error, Diagnostic)]
+pub enum LibsError {
+    #[error("`{}` is not a ponyc checkout", path.display())]
+    #[diagnostic(help("name the folder that holds ponyc's `VERSION` and `lib/CMakeLists.txt`"))]
+    NotACheckout { path: PathBuf },
+    #[error("the checkout pins LLVM commit {commit}, whose version ponypack does not know")]
+    #[diagnostic(help(
+        "ponyc 0.61.1 is the oldest that is supported; for a newer checkout, upgrade ponypack"
+    ))]
+    UnknownLlvm { commit: String },
+    #[error("`{}` exists, and ponypack did not make it", path.display())]
+    #[diagnostic(help(
+        "it may hold hours of work, so it is left alone: move or remove it, then try again"
+    ))]
+    Foreign { path: PathBuf },
+    #[error("`{}` has changed since ponypack made it:\n{changes}", path.display())]
+    #[diagnostic(help("it is left alone: move or remove it, then try again"))]
+    Edited { path: PathBuf, changes: String },
+    #[error("`{}` is in use but lacks `{file}`", path.display())]
+    #[diagnostic(help("finish `git submodule update --init`, or empty that folder"))]
+    PartialSubmodule { path: PathBuf, file: String },
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Session(#[from] SessionError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Ponyc(#[from] PonycError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Checkout(#[from] crate::from_source::FromSourceError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Build(#[from] BuildError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Tree(#[from] TreeError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// What was put in a checkout. Only that is ever replaced.
+#[derive(Serialize, Deserialize, PartialEq, Eq)]
+struct Receipt {
+    format: u32,
+    differences: Option<String>,
+    libs: Tree,
+    crt: Tree,
+}
+
+impl Receipt {
+    fn read(libs: &Path) -> Option<Self> {
+        let receipt: Self = serde_json::from_slice(&fs_err::read(libs.join(RECEIPT)).ok()?).ok()?;
+        (receipt.format == FORMAT).then_some(receipt)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Filled {
+    pub path: PathBuf,
+    pub llvm_version: String,
+    /// How that LLVM departs from the vendored one.
+    pub differences: Option<String>,
+    /// False if all was in place, in which case no file's time has changed.
+    pub changed: bool,
+}
+
+/// The steps for `build/libs` and for the crt sources.
+pub fn plan(setting: &mut Setting<'_>) -> Result<[Arc<Step>; 2], PlanError> {
+    Ok([setting.plan("libs")?, setting.plan("libs-crt")?])
+}
+
+pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Filled, LibsError> {
+    let vendored = Vendored::read(checkout)?;
+    let checkout = fs_err::canonicalize(checkout)?;
+    let mut setting = session.setting_without_compiler(choices)?;
+    follow_llvm(session, &mut setting, "the checkout", &vendored.version)?;
+    let llvm_version = setting.description.llvm_version.clone();
+    let differences = vendored.differences(&llvm_version);
+
+    let lock = session
+        .store
+        .lock_path(&format!("{}.checkout", Digest::of(checkout.as_os_str().as_encoded_bytes())));
+    let _lock = FileLock::exclusive(&lock, "this checkout", &session.reporter)?;
+    let path = checkout.join(LIBS);
+    let (old, is_whole) = examine(&path)?;
+
+    let [libs, crt] = plan(&mut setting)?;
+    let entries = session.executor()?.realise_all(&[&libs, &crt])?;
+    let (libs, crt) = (&entries[0], &entries[1]);
+    let receipt = Receipt {
+        format: FORMAT,
+        differences: differences.clone(),
+        libs: libs.tree()?.clone(),
+        crt: crt.tree()?.clone(),
+    };
+    let mut changed = place_crt(&checkout.join(SUBMODULE), crt, old.as_ref())?;
+    if !is_whole || old.as_ref() != Some(&receipt) {
+        let _task = session.reporter.task("copying", LIBS);
+        let aside = checkout.join(ASIDE);
+        let placed = place_libs(libs, &receipt, &aside, &path);
+        os::remove_all(&aside)?;
+        placed?;
+        changed = true;
+    }
+    os::remove_all(&checkout.join(ASIDE))?;
+    Ok(Filled { path, llvm_version, differences, changed })
+}
+
+/// What `libs` recorded about the LLVM of the checkout in or around `folder`.
+pub fn differences_behind(folder: &Path) -> Option<String> {
+    Receipt::read(&folder.ancestors().take(3).find(|folder| is_checkout(folder))?.join(LIBS))?
+        .differences
+}
+
+/// The receipt of an earlier `build/libs` and whether all its files are there, if it may be replaced.
+fn examine(path: &Path) -> Result<(Option<Receipt>, bool), LibsError> {
+    let is_vacant =
+        || std::fs::read_dir(path).map_or(!path.exists(), |mut children| children.next().is_none());
+    let receipt = match Receipt::read(path) {
+        _ if path.is_symlink() => return Err(LibsError::Foreign { path: path.into() }),
+        Some(receipt) => receipt,
+        None if is_vacant() => return Ok((None, false)),
+        None => return Err(LibsError::Foreign { path: path.into() }),
+    };
+    let found = Tree::scan_selected(path, &Selection::new(&[""; 0], &[RECEIPT])?)?;
+    let (lost, edits): (Vec<_>, Vec<_>) = receipt
+        .libs
+        .differences(&found)
+        .into_iter()
+        .partition(|difference| matches!(difference, Difference::Missing(_)));
+    if !edits.is_empty() {
+        return Err(LibsError::Edited { path: path.into(), changes: verify::bullets(&edits) });
+    }
+    Ok((Some(receipt), lost.is_empty()))
+}
+
+/// Leaves whatever stood at `path` in `aside`.
+fn place_libs(
+    entry: &Entry,
+    receipt: &Receipt,
+    aside: &Path,
+    path: &Path,
+) -> Result<(), LibsError> {
+    os::remove_all(aside)?;
+    receipt.libs.copy(&entry.path(), aside, Access::Writable)?;
+    fs_err::write(aside.join(RECEIPT), serde_json::to_vec(receipt).map_err(io::Error::from)?)?;
+    checkpoint::reach("libs.sync")?;
+    os::sync_tree(aside)?;
+    checkpoint::reach("libs.rename")?;
+    if path.exists() {
+        os::exchange(aside, path)?
+    } else {
+        os::rename(aside, path)?
+    }
+    Ok(checkpoint::reach("libs.renamed")?)
+}
+
+/// Writes the crt sources unless a real submodule has its own. Says whether it wrote any.
+fn place_crt(submodule: &Path, entry: &Entry, old: Option<&Receipt>) -> Result<bool, LibsError> {
+    let wanted = entry.tree()?;
+    let is_in_use = submodule.join(".git").exists() || submodule.join("llvm").exists();
+    let mut changed = false;
+    for (file, _) in wanted.files() {
+        let (source, place) = (file.under(&entry.path()), file.under(submodule));
+        if place.exists() {
+            let found = hash_file(&place)?;
+            let holds = |tree: &Tree| matches!(tree.nodes.get(file), Some(crate::tree::Node::File { digest, .. }) if *digest == found);
+            if is_in_use || holds(wanted) || !old.is_some_and(|old| holds(&old.crt)) {
+                continue;
+            }
+        } else if is_in_use {
+            return Err(LibsError::PartialSubmodule {
+                path: submodule.into(),
+                file: file.to_string(),
+            });
+        }
+        fs_err::create_dir_all(place.with_file_name(""))?;
+        os::write_atomically(&place, &fs_err::read(source)?)?;
+        changed = true;
+    }
+    Ok(changed)
+}

@@ -1,0 +1,18 @@
+use std::io;
+use std::path::Path;
+
+/// Swaps two folders: in one step where the file system can, else through a third name.
+pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    let between = first.with_added_extension("old");
+    super::remove_all(&between)?;
+    super::rename(second, &between)?;
+    super::rename(first, second)?;
+    super::rename(&between, first)
+}

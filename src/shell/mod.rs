@@ -1,0 +1,163 @@
+//! The pinned toolchain for the user's own commands: `run` and `env`.
+
+mod hermetic;
+mod syntax;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use miette::Diagnostic;
+use thiserror::Error;
+
+pub use syntax::{Syntax, Variables};
+
+use crate::execute::BuildError;
+use crate::plan::{PlanError, Step};
+use crate::ponyc::PonycError;
+use crate::project::Component;
+use crate::session::{Choices, Session, SessionError, Setting};
+use crate::store::Entry;
+use crate::tree::Digest;
+
+#[derive(Debug, Error, Diagnostic)]
+pub enum ShellError {
+    #[error("the store's path cannot go on `PATH`")]
+    #[diagnostic(help("set `PONYPACK_HOME` to a folder whose path has no list separator"))]
+    Separator(#[from] std::env::JoinPathsError),
+    #[error("the path `{value}` is not UTF-8")]
+    #[diagnostic(help("set `PONYPACK_HOME` to a folder whose path is"))]
+    NotText { value: String },
+    #[error("hiding the host needs user namespaces, which are refused or turned off")]
+    #[diagnostic(help("drop `--hermetic`, or see what `ponypack doctor` says of the sandbox"))]
+    NoNamespaces,
+    #[error("the toolchain is for {host}, so it does not run here")]
+    #[diagnostic(help("drop `host`; `--target` compiles for another platform"))]
+    OtherHost { host: String },
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Session(#[from] SessionError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Build(#[from] BuildError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The steps for the toolchain, and for the `/usr` of a hermetic run.
+pub fn plan(setting: &mut Setting<'_>) -> Result<[Arc<Step>; 2], PlanError> {
+    let components =
+        [Component::Clang, Component::ClangCxx, Component::LlvmTools, Component::Sysroot];
+    let vars = setting.vars.with("components", components);
+    Ok([setting.planner.plan("run-toolchain", &vars)?, setting.planner.plan("run-usr", &vars)?])
+}
+
+/// The entries are safe from `gc` for as long as this lives, and after it until the project's
+/// toolchain changes: a shell or a CMake cache may still name them.
+pub struct Shell<'a> {
+    session: &'a Session,
+    toolchain: Entry,
+    /// Present where a compiler is chosen.
+    bundle: Option<Entry>,
+    usr: Arc<Step>,
+    system: Arc<Step>,
+}
+
+impl<'a> Shell<'a> {
+    pub fn open(session: &'a Session, choices: &Choices) -> Result<Self, ShellError> {
+        let mut setting = session.setting_without_compiler(choices)?;
+        if setting.description.host
+            != crate::platform::Platform::current().map_err(PlanError::from)?.name
+        {
+            return Err(ShellError::OtherHost { host: setting.description.host });
+        }
+        let [toolchain, usr] = plan(&mut setting)?;
+        let (mut steps, mut system) = (vec![toolchain], setting.system);
+        match session.setting(choices) {
+            // This may be the very command that builds it.
+            Err(SessionError::Ponyc(error @ PonycError::NotBuilt { .. }))
+                if choices.ponyc.from.is_none() =>
+            {
+                session.reporter.note(error.to_string())
+            }
+            Ok(setting) if setting.description.ponyc.is_none() => {}
+            setting => {
+                let setting = setting?;
+                system = setting.system.clone();
+                steps.push(setting.bundle()?);
+            }
+        }
+        let entries = session.executor()?.realise_all(&Vec::from_iter(&steps))?;
+
+        let roots = session.store.home().join("shells");
+        fs_err::create_dir_all(&roots)?;
+        let project = Digest::of(
+            session.project.path.as_deref().unwrap_or(Path::new("")).as_os_str().as_encoded_bytes(),
+        );
+        for entry in &entries {
+            session
+                .store
+                .link(entry, &roots.join(format!("{}-{}", project.short(), entry.record.name)))?;
+        }
+        Ok(Self {
+            session,
+            toolchain: entries[0].clone(),
+            bundle: entries.get(1).cloned(),
+            usr,
+            system,
+        })
+    }
+
+    pub fn variables(&self) -> Result<Variables, ShellError> {
+        self.variables_at(&self.toolchain.path(), self.bundle.as_ref().map(Entry::path))
+    }
+
+    /// A command with the toolchain in front of all that the host has. The leases that it needs
+    /// pass to it, and last as long as it runs.
+    pub fn command(&self, program: &OsString) -> Result<Command, ShellError> {
+        let Variables { path, set } = self.variables()?;
+        let inherited = std::env::var_os("PATH").filter(|path| !path.is_empty());
+        let path = std::env::join_paths(
+            path.into_iter().chain(inherited.iter().flat_map(std::env::split_paths)),
+        )?;
+        self.pass_on_leases()?;
+        let mut command = self.with_loader(program)?.unwrap_or_else(|| Command::new(program));
+        command.env("PATH", path).envs(set);
+        Ok(command)
+    }
+
+    fn variables_at(
+        &self,
+        toolchain: &Path,
+        bundle: Option<PathBuf>,
+    ) -> Result<Variables, ShellError> {
+        let table =
+            self.session.project.cookbook.vars.get("run_variables").and_then(toml::Value::as_table);
+        let is_name =
+            |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let set =
+            table.into_iter().flatten().filter(|(name, _)| is_name(name)).map(|(name, place)| {
+                let path = toolchain.join(place.as_str().unwrap_or_default()).into_os_string();
+                Ok((
+                    name.clone(),
+                    path.into_string().map_err(|path| ShellError::NotText {
+                        value: path.display().to_string(),
+                    })?,
+                ))
+            });
+        let path = std::iter::once(toolchain.into())
+            .chain(bundle)
+            .map(|folder: PathBuf| folder.join("bin"))
+            .collect();
+        Ok(Variables { path, set: set.collect::<Result<_, ShellError>>()? })
+    }
+
+    fn pass_on_leases(&self) -> io::Result<()> {
+        std::iter::once(&self.toolchain).chain(&self.bundle).try_for_each(Entry::pass_on_lease)
+    }
+}
