@@ -44,6 +44,7 @@ pub enum Command {
     Gc(super::upkeep::Gc),
     Repair(super::upkeep::Repair),
     Completions(super::manual::Completions),
+    Manual(super::manual::Manual),
 }
 
 #[derive(Debug, Args)]

@@ -73,6 +73,7 @@ fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Why(command) => command.run(context)?,
         Command::Log(command) => command.run(context)?,
         Command::Completions(command) => command.run()?,
+        Command::Manual(command) => command.run()?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -48,12 +48,18 @@ pub struct Lock {
     #[command(flatten)]
     bundle: BundleArgs,
     /// Drop every pin, and resolve again to the newest versions allowed
-    #[arg(long, conflicts_with_all = ["locked", "offline"])]
+    #[arg(long)]
     update: bool,
 }
 
 impl Lock {
     pub(super) fn run(self, context: &Context) -> Result<()> {
+        if self.update && context.global.locked {
+            bail!(
+                help = "drop one of them",
+                "`--update` changes the lock, which `--locked` forbids"
+            );
+        }
         let options = context.options();
         let session = pin(
             context,

@@ -15,5 +15,6 @@ mod manifest;
 mod pack;
 mod prefix;
 mod sandbox;
+mod soak;
 mod store;
 mod unpack;
