@@ -15,7 +15,7 @@ impl FileLock {
         if let Some(lock) = Self::try_exclusive(path)? {
             return Ok(lock);
         }
-        let _waiting = reporter.task("waiting for", format!("another process working on {what}"));
+        let _waiting = reporter.task("waiting for", format!("other work on {what}"));
         let file = open(path)?;
         file.lock()?;
         Ok(Self(file))
