@@ -220,12 +220,18 @@ impl Session {
 
     /// Call it after planning: it also saves the pins that planning added.
     pub fn executor(&self) -> Result<Executor<'_>, SessionError> {
+        let executor = self.executor_for_dry_run()?;
+        self.pins.save()?;
+        Ok(executor)
+    }
+
+    /// The same, leaving the lock file as it is.
+    pub fn executor_for_dry_run(&self) -> Result<Executor<'_>, SessionError> {
         let (mut planner, vars) = (self.planner(), self.base_vars()?);
         let steps = SandboxSteps {
             bubblewrap: planner.plan(BUBBLEWRAP_RECIPE, &vars)?,
             system: planner.plan(SYSTEM_RECIPE, &vars)?,
         };
-        self.pins.save()?;
         let required = self.project.manifest.bundle.isolation.unwrap_or(Isolation::CleanEnv);
         let policy = Policy {
             jobs: self.options.jobs,

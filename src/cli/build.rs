@@ -36,9 +36,8 @@ impl Build {
         }
         let session = context.session()?;
         let step = session.plan(&self.bundle.choices(), self.recipe.as_deref())?;
-        let executor = session.executor()?;
         if self.dry_run {
-            let steps = executor.missing(&step);
+            let steps = session.executor_for_dry_run()?.missing(&step);
             if steps.is_empty() {
                 context.reporter.note("nothing to do");
             }
@@ -48,6 +47,7 @@ impl Build {
                 lines(steps.iter().map(|step| format!("{:<8} {}", executor.verb(step), step.id()))),
             );
         }
+        let executor = session.executor()?;
         let entry = executor.realise(&step)?;
         if self.check {
             executor.check(&step)?;

@@ -60,6 +60,12 @@ impl Lock {
                 "`--update` changes the lock, which `--locked` forbids"
             );
         }
+        if self.update && context.session()?.project.path.is_none() {
+            bail!(
+                help = "run `ponypack init` first",
+                "there is no manifest, and so no lock to update"
+            );
+        }
         let options = context.options();
         let session = pin(
             context,

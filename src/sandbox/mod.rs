@@ -136,8 +136,13 @@ impl Sandbox {
         command.envs(
             os::ESSENTIAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
-        command.envs([
-            ("PATH", root.join("tools/bin")),
+        let path = std::env::join_paths([root.join("tools/bin")]).map_err(|error| {
+            io::Error::other(format!(
+                "`{}` cannot be on a `PATH` ({error}); choose another `PONYPACK_HOME`",
+                root.display()
+            ))
+        })?;
+        command.env("PATH", path).envs([
             ("HOME", root.join("home")),
             ("TMPDIR", root.join("tmp")),
             ("root", root),

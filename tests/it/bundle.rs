@@ -252,3 +252,16 @@ fn components_can_be_added_and_left_out() {
     );
     assert_says(&world.ok(["verify"]).stdout, &["not run"]);
 }
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_program_above_the_stated_floor_is_named() {
+    let world = World::new();
+    restate(&copy_of_default(&world, "bundle"), "glibc-floor", "2.12");
+    for command in [&["verify", "bundle"][..], &["pack", "--bundle", "bundle", "--out", "packed"]] {
+        assert_says(
+            &world.fails(command),
+            &["`lib/libLLVM.so.22.1` needs glibc 2.1", "above the stated floor of 2.12"],
+        );
+    }
+}

@@ -113,3 +113,11 @@ fn the_nearest_manifest_upwards_applies_and_its_paths_start_from_it() {
 fn completions_know_the_commands() {
     assert_says(&World::new().ok(["completions", "bash"]).stdout, &["--dry-run", "rollback"]);
 }
+
+#[test]
+fn a_dry_run_writes_no_lock() {
+    let world = World::new();
+    world.manifest("");
+    world.ok(["build", "--dry-run", "--offline"]);
+    assert!(!world.path("ponypack.lock").exists());
+}

@@ -206,3 +206,17 @@ fn a_prefix_whose_state_is_lost_still_knows_its_versions() {
     run(&world, &["rollback"]);
     assert_eq!(active_compiler(&world), "two");
 }
+
+#[test]
+fn a_bundle_that_needs_a_newer_c_library_is_refused_with_both_versions() {
+    let world = World::new();
+    install(&world, Some("one"));
+    let bundle = small_bundle(&world, "future", "x86-64", &[]);
+    restate(&bundle, "glibc-floor", "9.99");
+    let prefix =
+        ponypack::prefix::Prefix::new(Some(&world.path("prefix")), None, Default::default())
+            .unwrap();
+    let refusal = prefix.lock().unwrap().install(&bundle).unwrap_err().to_string();
+    assert_says(&refusal, &["needs glibc 9.99, and this machine has glibc 2."]);
+    assert_eq!(active_compiler(&world), "one");
+}

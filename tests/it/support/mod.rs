@@ -213,6 +213,18 @@ pub fn overwrite(path: &Path, content: impl AsRef<[u8]>) {
     fs::set_permissions(path, permissions).unwrap();
 }
 
+/// Changes one field of a bundle's description, leaving its inventory consistent.
+pub fn restate(bundle: &Path, field: &str, value: &str) {
+    let path = bundle.join(ponypack::bundle::INVENTORY);
+    let mut inventory: serde_json::Value =
+        serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    inventory["bundle"][field] = value.into();
+    let files: ponypack::tree::Tree = serde_json::from_value(inventory["files"].clone()).unwrap();
+    inventory["digest"] =
+        ponypack::tree::Digest::of_value(&(&inventory["bundle"], files)).to_string().into();
+    overwrite(&path, inventory.to_string());
+}
+
 /// The same cases on every run.
 pub fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(0x706f_6e79);
