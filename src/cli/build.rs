@@ -37,7 +37,8 @@ impl Build {
         let session = context.session()?;
         let step = session.plan(&self.bundle.choices(), self.recipe.as_deref())?;
         if self.dry_run {
-            let steps = session.executor_for_dry_run()?.missing(&step);
+            let executor = session.executor_for_dry_run()?;
+            let steps = executor.missing(&step);
             if steps.is_empty() {
                 context.reporter.note("nothing to do");
             }
