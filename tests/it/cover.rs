@@ -229,7 +229,7 @@ fn generics_traits_and_dependencies_are_counted_once() {
 #[cfg_attr(not(real_ponyc), ignore = "needs PONYPACK_TEST_PONYC")]
 fn a_standard_package_runs_its_own_tests() {
     let outcome = support::ok(&mut Project::real().cover(&["ini", "--fail-under", "80"]));
-    assert_says(&outcome.stdout, &["---- Passed: ", "\nini/ini.pony "]);
+    assert_says(&outcome.stdout, &["---- Passed: ", "\nini/ini_map.pony "]);
     assert!(!outcome.stdout.contains("pony_test/"));
 }
 
