@@ -47,7 +47,7 @@ pub struct Platform {
     pub emulation: String,
     #[serde(default)]
     pub interpreter: String,
-    /// The libraries that every system of this kind has. One that ends in `/` is a whole folder.
+    /// The libraries that every system of this kind has. A last `*` stands for any text.
     #[serde(default)]
     pub system_libraries: Vec<String>,
     /// What ponyc looks for in its runtime folder.
@@ -139,13 +139,23 @@ impl Platform {
         !self.sysroot_files.is_empty()
     }
 
+    pub fn uses_musl(&self) -> bool {
+        self.triple.ends_with("musl")
+    }
+
+    /// Whether there is a C library to build `bin/ponyc` against. If not, that is ponyc itself.
+    pub fn has_launcher(&self) -> bool {
+        self.has_sysroot() || self.sdk.is_some()
+    }
+
     pub fn runs_here(&self) -> bool {
         self.cpu == ARCH && self.os == OS
     }
 
     pub fn has_library(&self, library: &str) -> bool {
         let covers = |known: &String| {
-            known == library || (known.ends_with('/') && library.starts_with(known))
+            known == library
+                || known.strip_suffix('*').is_some_and(|start| library.starts_with(start))
         };
         self.system_libraries.iter().any(covers)
     }

@@ -346,8 +346,9 @@ impl Setting<'_> {
         // A bundle that cannot probe its runtimes is lent the compiler that built them.
         let host = Platform::named(&self.description.host)?;
         let is_helpless = self.description.runtime_kit || !host.runs_here();
-        let can_link = host.has_sysroot() || host.sdk.is_some();
-        let tools = (is_helpless && can_link).then(|| self.plan(SEED_RECIPE)).transpose()?;
+
+        let tools =
+            (is_helpless && host.has_launcher()).then(|| self.plan(SEED_RECIPE)).transpose()?;
         let sdk = host.sdk.as_ref().map(|recipe| self.plan(recipe)).transpose()?;
         for step in content.closure() {
             if let Action::Fetch(fetch) = &step.action {

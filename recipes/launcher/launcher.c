@@ -7,6 +7,8 @@
 //   option NAME PATTERN...     condition: the user's value for NAME matches; `-` matches no value
 //   missing FILE... in DIR...  condition: one of the files is in none of the folders
 //   add NAME VALUE             passes NAME=VALUE, unless the user or an earlier rule set NAME
+//   replace NAME VALUE         changes the user's value for NAME
+//   warn WORD...               prints a warning
 //
 // `*` in a PATTERN or DIR stands for any text. A VALUE may start with `{bundle}`.
 //
@@ -64,6 +66,23 @@ static const char *value_of(struct arguments given, const char *name) {
       value = i + 1 < given.count ? given.words[i + 1] : "";
   }
   return value;
+}
+
+static void replace(struct arguments user, const char *name, const char *value) {
+  const char *old = value_of(user, name);
+  for (int i = 0; old && i < user.count; i++) {
+    if (user.words[i] == old)
+      user.words[i] = join(value, "", "");
+    else if (value_of((struct arguments){user.words + i, 1}, name) == old)
+      user.words[i] = join(name, "=", value);
+  }
+}
+
+static void warn(char **words) {
+  fputs("ponyc: warning:", stderr);
+  for (; *words; words++)
+    fprintf(stderr, " %s", *words);
+  fputs("\n", stderr);
 }
 
 static bool option_matches(const char *value, char **patterns) {
@@ -131,6 +150,12 @@ static void apply_rules(const char *bundle, struct arguments user, struct argume
     } else if (strcmp(words[0], "add") == 0 && count == 3 && added->count < MAX_WORDS) {
       if (holds && !value_of(user, words[1]) && !value_of(*added, words[1]))
         added->words[added->count++] = join(words[1], "=", expand(words[2], bundle));
+    } else if (strcmp(words[0], "replace") == 0 && count == 3) {
+      if (holds)
+        replace(user, words[1], words[2]);
+    } else if (strcmp(words[0], "warn") == 0) {
+      if (holds)
+        warn(words + 1);
     } else {
       fail(path, join("cannot follow the statement `", words[0], "`"));
     }

@@ -2,16 +2,32 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <unistd.h>
 
 static const char COMPILER[] = "/libexec/ponyc";
-static const char SELF[] = "/proc/self/exe";
+
+#if defined(__APPLE__)
+#include <mach-o/dyld.h>
+static bool find_self(char *path) { return _NSGetExecutablePath(path, &(uint32_t){PATH_MAX}) == 0; }
+#elif defined(__FreeBSD__)
+#include <sys/types.h>
+#include <sys/sysctl.h>
+static bool find_self(char *path) {
+  const int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1};
+  return sysctl(name, 4, path, &(size_t){PATH_MAX}, NULL, 0) == 0;
+}
+#else
+static bool find_self(char *path) { return strcpy(path, "/proc/self/exe"); }
+#endif
+
+static char self[PATH_MAX];
 
 // The folder above bin/, wherever the link that started the launcher stands.
 static const char *bundle_root(void) {
-  char *path = realpath(SELF, NULL);
+  char *path = find_self(self) ? realpath(self, NULL) : NULL;
   if (!path)
-    fail(SELF, strerror(errno));
+    fail("the launcher's own path", strerror(errno));
   for (int level = 0; level < 2; level++) {
     char *slash = strrchr(path, '/');
     if (!slash)
@@ -40,7 +56,7 @@ static bool host_has(const char *pattern) {
   bool found = false;
   for (size_t i = 0; i < paths.gl_pathc && !found; i++) {
     int machine = machine_of(paths.gl_pathv[i]);
-    found = machine == 0 || (machine > 0 && machine == machine_of(SELF));
+    found = machine == 0 || (machine > 0 && machine == machine_of(self));
   }
   globfree(&paths);
   return found;

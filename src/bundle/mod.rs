@@ -91,7 +91,7 @@ impl Description {
     pub fn version_name(&self) -> String {
         let kit = if self.runtime_kit { "-runtime-kit" } else { "" };
         match &self.ponyc {
-            Some(compiler) => compiler.version.clone(),
+            Some(compiler) => format!("{}{kit}", compiler.version),
             None => format!("llvm-{}{kit}", self.llvm_version),
         }
     }

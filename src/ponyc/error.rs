@@ -23,6 +23,13 @@ pub enum PonycError {
     #[error("`{}` holds no Pony compiler", path.display())]
     #[diagnostic(help("name a built checkout, or a tree with `bin/ponyc`, `lib` and `packages`"))]
     NoCompiler { path: PathBuf },
+    #[error(
+        "the libponyrt for {target} is that of ponyc {runtime}, and the compiler is {compiler}"
+    )]
+    #[diagnostic(help(
+        "a program works only with its own compiler's runtime; change `runtimes` under `[ponyc]`"
+    ))]
+    OtherRuntime { target: String, runtime: String, compiler: String },
     #[error("no compiler has been built in `{}`", path.display())]
     #[diagnostic(help("run `ponypack libs` there, then build as its BUILD.md says"))]
     NotBuilt { path: PathBuf },

@@ -69,11 +69,9 @@ impl Facts {
 
         let mut runtime_needs = Symbols::new();
         if let Some(Libc::Glibc(_)) = libc {
-            let linked_in = Selection::new(&CATALOGUE.linked_in, &[""; 0])?;
-            runtime_needs = symbols::needed_by(
+            runtime_needs = self::runtime_needs(
                 &layout.files[format!("lib/{}/libponyrt.a", layout.arch).as_str()],
             )?;
-            runtime_needs.retain(|symbol| !linked_in.matches(symbol));
         }
         Ok(Self {
             version,
@@ -100,6 +98,9 @@ impl Facts {
             return Err(PonycError::OtherPlatform { version, host: host.name.clone() });
         }
         match (self.libc, present) {
+            (Some(needs), None) if (needs == Libc::Musl) != host.uses_musl() => {
+                Err(PonycError::OtherPlatform { version, host: host.name.clone() })
+            }
             (Some(needs), Some(has)) if !needs.is_met_by(has) => Err(PonycError::CannotRun {
                 version,
                 needs: needs.to_string(),
@@ -108,6 +109,14 @@ impl Facts {
             _ => Ok(()),
         }
     }
+}
+
+/// What a libponyrt takes from the C library and libgcc.
+pub(super) fn runtime_needs(library: &Path) -> Result<Symbols, PonycError> {
+    let linked_in = Selection::new(&CATALOGUE.linked_in, &[""; 0])?;
+    let mut needs = symbols::needed_by(library)?;
+    needs.retain(|symbol| !linked_in.matches(symbol));
+    Ok(needs)
 }
 
 /// Finds the text of `--version`: `<version> [<config>]\nCompiled with: LLVM <version> -- ...`.

@@ -22,7 +22,7 @@ impl Libc {
     pub fn of_this_machine(host: &Platform) -> Option<Self> {
         if !host.runs_here() || !Path::new(&host.interpreter).exists() {
             return None;
-        } else if host.vars.get("libc").and_then(toml::Value::as_str) == Some("musl") {
+        } else if host.uses_musl() {
             return Some(Self::Musl);
         }
         let library =

@@ -7,6 +7,7 @@ mod layout;
 mod libc;
 mod origin;
 mod release;
+mod runtimes;
 mod spec;
 mod symbols;
 mod sysroot;
@@ -46,6 +47,8 @@ pub struct Settings {
     pub sha256: Option<Digest>,
     pub sysroot: SysrootUse,
     pub cpu: Option<String>,
+    /// Each cross target's libponyrt: the library, its folder, or whatever `from` may name.
+    pub runtimes: std::collections::BTreeMap<String, String>,
     /// A stand-in for GitHub's list of releases.
     pub releases: Option<Url>,
 }
@@ -125,9 +128,18 @@ pub(crate) fn attach(
         .unwrap_or(&CATALOGUE.releases)
         .clone();
     let libc = Libc::of_this_machine(host);
-    let Compiler { facts, step } = Finder { session, host, libc, releases, trust }.find(&spec)?;
+    let finder = Finder {
+        session,
+        host,
+        libc: libc.or(host.uses_musl().then_some(Libc::Musl)),
+        releases,
+        trust,
+    };
+    let Compiler { facts, step } = finder.find(&spec)?;
     facts.check_runs_on(host, libc)?;
     follow_llvm(session, setting, &format!("ponyc {}", facts.version), &facts.llvm)?;
+
+    let runtimes = runtimes::attach(&finder, &spec, &facts, setting)?;
 
     let mut summary = Summary {
         version: facts.version.clone(),
@@ -146,6 +158,9 @@ pub(crate) fn attach(
     let lacking = match (floor, setting.description.has(Component::Sysroot)) {
         (None, _) => Some("this compiler's runtime is not built for glibc"),
         (_, false) => Some("`components` leaves out `sysroot`"),
+        _ if !host.vars.contains_key("conda_subdir") => {
+            Some("there is no choice of glibc for this host")
+        }
         _ => None,
     };
     match lacking {
@@ -154,7 +169,7 @@ pub(crate) fn attach(
         }
         Some(_) => {}
         None => {
-            let glibc = sysroot::choose(session, setting, &facts)?;
+            let glibc = sysroot::choose(session, setting, host, &facts.runtime_needs)?;
             setting.vars.set("glibc", glibc);
             summary.sysroot = Some(glibc);
         }
@@ -177,6 +192,9 @@ pub(crate) fn attach(
         "libraries": facts.libraries,
         "sysroot": summary.sysroot.map(|_| summary.sysroot_use),
         "cpu": summary.cpu,
+        "launched": host.has_launcher(),
+        "targets": setting.description.platforms().map_err(PlanError::from)?[1..],
+        "runtimes": runtimes,
     });
     setting.vars.set("ponyc", variables);
     setting.planner.provide(origin::SOURCE, step);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::origin::remember;
-use super::{Facts, PonycError, symbols};
+use super::{PonycError, symbols};
 use crate::bundle::binary::LibcVersion;
 use crate::plan::{Action, Import, Step};
 use crate::platform::Platform;
@@ -26,7 +26,8 @@ pub(crate) fn offered_glibc(session: &Session) -> Vec<LibcVersion> {
 pub(super) fn choose(
     session: &Session,
     setting: &mut Setting<'_>,
-    facts: &Facts,
+    target: &Platform,
+    needs: &symbols::Symbols,
 ) -> Result<LibcVersion, SessionError> {
     let asked = session
         .project
@@ -45,17 +46,17 @@ pub(super) fn choose(
     };
     let mut refusal = None;
     for glibc in asked.map_or_else(|| offered_glibc(session), |asked| vec![asked]) {
-        let libraries =
-            setting.planner.plan(LIBRARIES_RECIPE, &setting.vars.with("glibc", glibc))?;
-        let missing =
-            remember(session, &("sysroot", libraries.key, &facts.runtime_needs), &(), || {
-                let entry = session.executor()?.realise(&libraries)?;
-                let mut missing = facts.runtime_needs.clone();
-                for (library, _) in entry.tree()?.files() {
-                    missing = &missing - &symbols::defined_by(&library.under(&entry.path()))?;
-                }
-                Ok::<_, SessionError>(missing.pop_first())
-            })?;
+        let libraries = setting
+            .planner
+            .plan(LIBRARIES_RECIPE, &setting.vars.with("glibc", glibc).with("target", target))?;
+        let missing = remember(session, &("sysroot", libraries.key, needs), &(), || {
+            let entry = session.executor()?.realise(&libraries)?;
+            let mut missing = needs.clone();
+            for (library, _) in entry.tree()?.files() {
+                missing = &missing - &symbols::defined_by(&library.under(&entry.path()))?;
+            }
+            Ok::<_, SessionError>(missing.pop_first())
+        })?;
         let Some(symbol) = missing else { return Ok(glibc) };
         refusal = Some(PonycError::NoSysroot { symbol, glibc, help });
     }

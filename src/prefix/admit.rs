@@ -20,7 +20,8 @@ impl Prefix {
 
     /// Fails if the bundle's programs could not run here. A staged prefix is for another machine.
     pub(super) fn check_host(&self, bundle: &Description) -> Result<(), PrefixError> {
-        let here = Platform::current()
+        let is_musl = Platform::native().is_ok_and(Platform::uses_musl);
+        let here = Platform::native()
             .map_or_else(|unknown| unknown.name, |platform| platform.name.clone());
         let glibc =
             crate::os::glibc_version().and_then(|version| version.parse::<LibcVersion>().ok());
@@ -29,6 +30,8 @@ impl Prefix {
             _ if bundle.host != here => {
                 Err(PrefixError::CannotRun { needs: bundle.host.clone(), has: here })
             }
+            // There only the LLVM tools need glibc, and `run` brings it.
+            Some(_) if is_musl => Ok(()),
             Some(floor) if Some(floor) > glibc => Err(PrefixError::CannotRun {
                 needs: format!("glibc {floor}"),
                 has: glibc.map_or("none".into(), |version| format!("glibc {version}")),

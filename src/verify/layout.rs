@@ -2,7 +2,7 @@
 
 use super::VerifyError;
 use crate::bundle::Inventory;
-use crate::platform::Platform;
+use crate::platform::{Format, Platform};
 use crate::project::Component;
 use crate::tree::{Node, Resolved};
 
@@ -23,11 +23,12 @@ pub(super) fn problems(inventory: &Inventory) -> Result<Vec<String>, VerifyError
             .map(|name| format!("bin/{name}{}", host.exe)),
     );
     if bundle.ponyc.is_some() {
-        required.extend(
-            ["bin/ponyc", "libexec/ponyc", "libexec/ponyc.rules", "packages/builtin/env.pony"]
-                .map(String::from),
-        );
-        required.push(format!("lib/{}/libponyrt.a", bundle.arch));
+        let runtime = if host.format == Format::Coff { "libponyrt.lib" } else { "libponyrt.a" };
+        required.push(format!("{}/{runtime}", bundle.runtime_folder(host)));
+        required.extend([format!("bin/ponyc{}", host.exe), "packages/builtin/env.pony".into()]);
+        if host.has_launcher() {
+            required.extend(["libexec/ponyc", "libexec/ponyc.rules"].map(String::from));
+        }
     }
     for target in bundle.platforms()? {
         required.extend(

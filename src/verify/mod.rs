@@ -1,6 +1,7 @@
 //! Proves a bundle whole, self-contained and working, wherever it stands.
 
 mod contents;
+mod cross;
 mod layout;
 mod link_line;
 mod pony;

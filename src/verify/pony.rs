@@ -13,9 +13,9 @@ use crate::bundle::Inventory;
 use crate::ponyc::{Summary, dropped_character};
 use crate::project::Component;
 
-const HELLO: &str = include_str!("../../recipes/probes/hello.pony");
-const SHIM: &str = include_str!("../../recipes/probes/shim.c");
-const CALLER: &str = include_str!("../../recipes/probes/caller.pony");
+pub(super) const HELLO: &str = include_str!("../../recipes/probes/hello.pony");
+pub(super) const SHIM: &str = include_str!("../../recipes/probes/shim.c");
+pub(super) const CALLER: &str = include_str!("../../recipes/probes/caller.pony");
 const COUNTED: &str = "void probe(void) {}\n";
 const COUNTED_USES: &str = "use \"path:.\"\nuse \"lib:counted\"\nuse \"lib:clang_rt.profile\"\n";
 
@@ -89,6 +89,8 @@ pub(super) fn run(
         report.skipped.push("the C shim, since this ponyc compiles no C".into());
     }
 
+    super::cross::run(bench, inventory, compiler, report)?;
+
     if !(bench.bundle.has(Component::Clang) && bench.bundle.has(Component::LlvmTools)) {
         report
             .skipped
@@ -115,7 +117,7 @@ pub(super) fn run(
     Ok(())
 }
 
-fn expect(subject: &str, output: String, wanted: &str) -> Result<(), VerifyError> {
+pub(super) fn expect(subject: &str, output: String, wanted: &str) -> Result<(), VerifyError> {
     if output.contains(wanted) {
         return Ok(());
     }

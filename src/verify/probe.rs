@@ -64,13 +64,11 @@ impl Bench<'_> {
         for target in self.bundle.platforms()? {
             self.probe_target(target, report)?;
         }
-        if !Platform::named(&self.bundle.host)?.runs_here() {
-            if !self.bundle.runtime_kit {
-                report
-                    .skipped
-                    .push(format!("the bundle's own programs, which are for {}", self.bundle.host));
-            }
-            return Ok(());
+        let has_programs = !self.bundle.runtime_kit || self.bundle.ponyc.is_some();
+        if has_programs && !Platform::named(&self.bundle.host)?.runs_here() {
+            report
+                .skipped
+                .push(format!("the bundle's own programs, which are for {}", self.bundle.host));
         }
         Ok(())
     }

@@ -42,8 +42,13 @@ impl Bench<'_> {
 
         for (linkage, line) in &target.links {
             self.link(&places, line)?;
-            let starter = self.starter(&places, linkage == "static");
-            self.finish(&places, &starter, &format!("a {linkage} link in ponyc's order"), report)?;
+
+            self.finish(
+                &places,
+                linkage == "static",
+                &format!("a {linkage} link in ponyc's order"),
+                report,
+            )?;
         }
         if self.has_own_tools() && target.has_sysroot() {
             self.probe_driver(&places, report)?;
@@ -57,7 +62,7 @@ impl Bench<'_> {
         let target = (!is_host).then(|| format!("--target={}", places.target.name));
         let link = ["-fprofile-instr-generate", OBJECT, "-latomic", "-o", "probe"];
         self.tool("clang", target.as_deref().into_iter().chain(link))?;
-        self.finish(places, &self.starter(places, false), "a link by clang itself", report)?;
+        self.finish(places, false, "a link by clang itself", report)?;
         if is_host && self.bundle.has(Component::ClangCxx) {
             self.write("throw.cpp", CXX_PROBE)?;
             self.tool("clang++", ["throw.cpp", "-o", "throw"])?;
@@ -74,7 +79,7 @@ impl Bench<'_> {
             return Err("the bundle has no clang and LLVM tools that run here; `--tools` names one that has".into());
         }
         let sysroot = if target.has_sysroot() && self.bundle.has(Component::Sysroot) {
-            Some(format!("{BUNDLE}/{}", self.bundle.sysroot_folder(target)))
+            Some(self.bundled_sysroot(target))
         } else if target.has_sysroot() {
             return Err("the bundle has no `sysroot` component".into());
         } else if self.stage.aids.sdk.is_some() {
@@ -109,13 +114,15 @@ impl Bench<'_> {
         }
     }
 
-    fn starter(&self, places: &Places<'_>, is_static: bool) -> Starter {
-        let target = places.target;
-        let sysroot = PathBuf::from(places.sysroot.as_deref().unwrap_or_default());
+    pub(super) fn bundled_sysroot(&self, target: &Platform) -> String {
+        format!("{BUNDLE}/{}", self.bundle.sysroot_folder(target))
+    }
+
+    pub(super) fn starter(&self, target: &Platform, sysroot: &str, is_static: bool) -> Starter {
         if target.runs_here() {
             // The machine need not have the other C library's loader.
             let is_usual = Platform::current().is_ok_and(|here| here.name == target.name);
-            let loader = self.work(&format!("{}{}", sysroot.display(), target.interpreter));
+            let loader = self.work(&format!("{sysroot}{}", target.interpreter));
             return Ok(Vec::from_iter((!is_static && !is_usual).then_some(loader)));
         }
         let emulator =
@@ -129,7 +136,7 @@ impl Bench<'_> {
             os::find_program(emulator).or_else(|| os::find_program(&format!("{emulator}-static")));
         let mut words = vec![found.ok_or(format!("`{emulator}` is not installed"))?];
         if target.has_sysroot() {
-            words.extend(["-L".into(), sysroot]);
+            words.extend(["-L".into(), sysroot.into()]);
         }
         Ok(words)
     }
@@ -138,12 +145,13 @@ impl Bench<'_> {
     fn finish(
         &self,
         places: &Places<'_>,
-        starter: &Starter,
+        is_static: bool,
         link: &str,
         report: &mut Report,
     ) -> Result<(), VerifyError> {
         let (name, program) = (&places.target.name, places.program());
-        let words = match starter {
+        let sysroot = places.sysroot.as_deref().unwrap_or_default();
+        let words = match self.starter(places.target, sysroot, is_static) {
             Ok(words) => [&words[..], &[self.work(&program)]].concat(),
             Err(reason) => {
                 report.passed.push(format!("{name}: {link} leaves no symbol undefined"));
