@@ -10,7 +10,7 @@ use miette::Diagnostic;
 use thiserror::Error;
 use url::Url;
 
-use crate::bundle::Description;
+use crate::bundle::{Description, Input};
 use crate::cache::{self, CacheError, Caches};
 use crate::events::Reporter;
 use crate::execute::{BuildError, Executor, Policy, SandboxSteps, Worker};
@@ -212,7 +212,10 @@ impl Session {
         vars.set("components", &description.components);
         vars.set("extras", &given.extras);
         let mut planner = self.planner();
-        let system = planner.plan(SYSTEM_RECIPE, &vars)?;
+        // The probes' programs need a glibc as new as the one that they are linked against.
+        let is_newer = given.glibc.is_some() && host.os == "linux" && host.runs_here();
+        let system =
+            planner.plan(if is_newer { ponyc::GLIBC_ROOT_RECIPE } else { SYSTEM_RECIPE }, &vars)?;
         let mut setting = Setting { planner, system, vars, description };
         setting.choose_llvm(&self.project, choices.from_source)?;
         Ok(setting)
@@ -355,6 +358,9 @@ impl Setting<'_> {
                 self.description.inputs.extend(fetch.items.iter().map(|item| item.input.clone()));
             }
         }
+        if let Some(version) = debian_llvm_version(&self.description) {
+            self.description.llvm_version = version;
+        }
         Ok(Step::new(
             "bundle",
             Action::Bundle(Box::new(BundleStep {
@@ -366,4 +372,13 @@ impl Setting<'_> {
             })),
         ))
     }
+}
+
+/// Debian's tools are of whichever point release the lock pins, such as `1:22.1.8-1`.
+fn debian_llvm_version(bundle: &Description) -> Option<String> {
+    let package = format!("llvm-{}", bundle.llvm);
+    let is_it =
+        |input: &&Input| input.name == package && input.registry.as_deref() == Some("debian");
+    let version = bundle.inputs.iter().find(is_it)?.version.as_ref()?;
+    Some(version.rsplit(':').next()?.split(['-', '~']).next()?.into())
 }

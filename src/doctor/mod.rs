@@ -57,12 +57,13 @@ impl Finding {
 }
 
 pub fn examine(session: Result<Session, SessionError>, prefix: &Prefix) -> Vec<Finding> {
-    let platform = match Platform::current() {
+    let platform = match Platform::native() {
         Ok(platform) => platform,
         Err(error) => return vec![Finding::broken("platform", &error)],
     };
-    let glibc =
-        crate::os::glibc_version().map(|version| format!(", glibc {version}")).unwrap_or_default();
+    let glibc = crate::ponyc::Libc::of_this_machine(platform)
+        .map(|libc| format!(", {libc}"))
+        .unwrap_or_default();
     let mut findings = vec![Finding::fine("platform", format!("{}{glibc}", platform.name))];
     match session {
         Ok(session) => findings.extend([

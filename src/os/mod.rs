@@ -6,7 +6,7 @@
 pub mod confine;
 mod exchange;
 mod handover;
-mod libc;
+
 mod positioned;
 #[cfg(unix)]
 mod unix;
@@ -17,7 +17,7 @@ mod windows_rules;
 
 pub use exchange::exchange;
 pub use handover::{PATH_SEPARATOR, become_command, keep_open};
-pub use libc::glibc_version;
+
 pub use positioned::{read_at, start_writeback, write_at};
 #[cfg(unix)]
 pub use unix::*;

@@ -26,7 +26,7 @@ pub use layout::{built_checkout_around, is_checkout};
 pub use libc::Libc;
 pub use origin::ARCHIVE;
 pub use spec::Spec;
-pub(crate) use sysroot::offered_glibc;
+pub(crate) use sysroot::{GLIBC_ROOT_RECIPE, offered_glibc};
 
 use crate::bundle::binary::LibcVersion;
 use crate::pack::Trust;

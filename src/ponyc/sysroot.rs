@@ -11,7 +11,7 @@ use crate::session::{Session, SessionError, Setting};
 use crate::tree::{Node, Tree, TreePath};
 
 const LIBRARIES_RECIPE: &str = "ponyc-link-libraries";
-const SYSTEM_RECIPE: &str = "ponyc-system";
+pub(crate) const GLIBC_ROOT_RECIPE: &str = "ponyc-system";
 
 /// Oldest first.
 pub(crate) fn offered_glibc(session: &Session) -> Vec<LibcVersion> {
@@ -72,7 +72,7 @@ pub(super) fn system(
     needed: LibcVersion,
 ) -> Result<Arc<Step>, SessionError> {
     if let Some(glibc) = offered_glibc(session).into_iter().find(|glibc| *glibc >= needed) {
-        return Ok(setting.planner.plan(SYSTEM_RECIPE, &setting.vars.with("glibc", glibc))?);
+        return Ok(setting.planner.plan(GLIBC_ROOT_RECIPE, &setting.vars.with("glibc", glibc))?);
     }
     let machine = Platform::current().map_err(crate::plan::PlanError::from)?;
     let loader = fs_err::canonicalize(&machine.interpreter)?;

@@ -2,8 +2,9 @@
 
 use super::{Prefix, PrefixError};
 use crate::bundle::Description;
-use crate::bundle::binary::LibcVersion;
+
 use crate::platform::Platform;
+use crate::ponyc::Libc;
 
 impl Prefix {
     /// Fails if ponyc could not work from this prefix.
@@ -20,22 +21,24 @@ impl Prefix {
 
     /// Fails if the bundle's programs could not run here. A staged prefix is for another machine.
     pub(super) fn check_host(&self, bundle: &Description) -> Result<(), PrefixError> {
-        let is_musl = Platform::native().is_ok_and(Platform::uses_musl);
-        let here = Platform::native()
-            .map_or_else(|unknown| unknown.name, |platform| platform.name.clone());
-        let glibc =
-            crate::os::glibc_version().and_then(|version| version.parse::<LibcVersion>().ok());
-        match bundle.glibc_floor {
-            _ if self.is_staged() => Ok(()),
-            _ if bundle.host != here => {
-                Err(PrefixError::CannotRun { needs: bundle.host.clone(), has: here })
+        if self.is_staged() {
+            return Ok(());
+        }
+        let refuse = |needs, has| Err(PrefixError::CannotRun { needs, has });
+        let here = match Platform::native() {
+            Ok(here) if here.name == bundle.host => here,
+            other => {
+                return refuse(
+                    bundle.host.clone(),
+                    other.map_or_else(|unknown| unknown.name, |here| here.name.clone()),
+                );
             }
-            // There only the LLVM tools need glibc, and `run` brings it.
-            Some(_) if is_musl => Ok(()),
-            Some(floor) if Some(floor) > glibc => Err(PrefixError::CannotRun {
-                needs: format!("glibc {floor}"),
-                has: glibc.map_or("none".into(), |version| format!("glibc {version}")),
-            }),
+        };
+        // Where there is no glibc, only the LLVM tools need one, and `run` brings it.
+        match (bundle.glibc_floor, Libc::of_this_machine(here).and_then(Libc::glibc)) {
+            (Some(floor), Some(glibc)) if floor > glibc => {
+                refuse(format!("glibc {floor}"), format!("glibc {glibc}"))
+            }
             _ => Ok(()),
         }
     }
