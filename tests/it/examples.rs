@@ -79,10 +79,9 @@ fn own_recipe_from_pony() {
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn foreign_runtime_in_a_c_host() {
-    assert_eq!(
-        shell(&example("foreign-runtime"), default_bundle(), "./build.sh && build/c-host"),
-        GUESTS
-    );
+    let world = example("foreign-runtime");
+    world.ok(["run", "--", "./build.sh"]);
+    assert_eq!(ok(&mut Command::new(world.path("build/c-host"))).stdout, GUESTS);
 }
 
 #[test]

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+shellcheck examples/*/*.sh tests/fixtures/cover/stand-in-ponyc
