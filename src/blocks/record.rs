@@ -70,16 +70,28 @@ pub fn expect_end(stream: &mut dyn Read) -> io::Result<()> {
     }
 }
 
+/// Room for one block, aligned to pages so that the disk can take it as it is.
+pub struct BlockBuffer(pub memmap2::MmapMut);
+
+impl Default for BlockBuffer {
+    fn default() -> Self {
+        Self(memmap2::MmapMut::map_anon(super::BLOCK_SIZE).expect("memory for one block"))
+    }
+}
+
 /// One thread's zstd state.
 #[derive(Default)]
 pub struct Inflater(zstd::bulk::Decompressor<'static>);
 
 impl Inflater {
-    /// Replaces `bytes` with the content of `frame`, which may be a block long at most.
-    pub fn inflate(&mut self, frame: &[u8], bytes: &mut Vec<u8>) -> io::Result<()> {
-        bytes.clear();
-        bytes.reserve(super::BLOCK_SIZE);
-        self.0.decompress_to_buffer(frame, bytes).map(drop).map_err(damaged)
+    /// The content of `frame`, which may be a block long at most.
+    pub fn inflate<'a>(
+        &mut self,
+        frame: &[u8],
+        buffer: &'a mut BlockBuffer,
+    ) -> io::Result<&'a [u8]> {
+        let length = self.0.decompress_to_buffer(frame, &mut buffer.0[..]).map_err(damaged)?;
+        Ok(&buffer.0[..length])
     }
 }
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::delta::{Base, Patch};
 use super::entry::Blob;
-use crate::blocks::record::{self, Inflater};
+use crate::blocks::record::{self, BlockBuffer, Inflater};
 use crate::blocks::{self, Block, Loader, Member, Piece, damaged, workers};
 use crate::os;
 use crate::tree::{Digest, TreeError};
@@ -47,8 +47,9 @@ pub fn encode(
         let payload = match base {
             None => compressor.compress(bytes)?,
             Some(loaded) => {
-                let mut patch = loaded.base.diff(bytes);
-                let frames = streams(&mut patch).map(|stream| compressor.compress(stream));
+                let Patch { copies, literals, gaps, addends } = loaded.base.diff(bytes);
+                let frames =
+                    [copies, literals, gaps, addends].map(|stream| compressor.compress(&stream));
                 frames.into_iter().collect::<io::Result<Vec<_>>>()?.concat()
             }
         };
@@ -78,17 +79,12 @@ pub fn encode(
     ))
 }
 
-/// The order in which a patch is stored.
-fn streams(patch: &mut Patch) -> [&mut Vec<u8>; 4] {
-    [&mut patch.copies, &mut patch.literals, &mut patch.gaps, &mut patch.addends]
-}
-
 /// One thread's buffers.
 #[derive(Default)]
 pub struct Decoder {
     inflater: Inflater,
-    patch: Patch,
-    bytes: Vec<u8>,
+    streams: [BlockBuffer; 4],
+    block: BlockBuffer,
 }
 
 impl Decoder {
@@ -98,18 +94,15 @@ impl Decoder {
         mut payload: &[u8],
         base: Option<&fs_err::File>,
     ) -> io::Result<&[u8]> {
-        let Some(base) = base else {
-            self.inflater.inflate(payload, &mut self.bytes)?;
-            return Ok(&self.bytes);
-        };
-        for stream in streams(&mut self.patch) {
+        let Some(base) = base else { return self.inflater.inflate(payload, &mut self.block) };
+        let [copies, literals, gaps, addends] = self.streams.each_mut().map(|buffer| {
             let length = zstd::zstd_safe::find_frame_compressed_size(payload).ok();
             let frame = length.and_then(|length| payload.split_off(..length));
-            self.inflater
-                .inflate(frame.ok_or_else(|| damaged("a patch is incomplete"))?, stream)?;
-        }
-        self.bytes.resize(block.size(), 0);
-        self.patch.apply(&mut self.bytes, |buffer, offset| os::read_at(base, buffer, offset))?;
-        Ok(&self.bytes)
+            self.inflater.inflate(frame.ok_or_else(|| damaged("a patch is incomplete"))?, buffer)
+        });
+        let patch = Patch { copies: copies?, literals: literals?, gaps: gaps?, addends: addends? };
+        let bytes = &mut self.block.0[..block.size()];
+        patch.apply(bytes, |buffer, offset| os::read_at(base, buffer, offset))?;
+        Ok(bytes)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use indicatif::DecimalBytes;
 
-use super::{CacheError, Entry, LocalFiles, Remote, Settings, connect, pull};
+use super::{CacheError, Entry, LocalFiles, Remote, Settings, Standing, connect, pull};
 use crate::events::Reporter;
 use crate::net::{Net, NetError, redacted};
 use crate::os;
@@ -109,11 +109,16 @@ impl<'a> Caches<'a> {
     /// Writes a hit's files as the folder `to`. `None` leaves nothing there.
     pub fn pull(&self, hit: &Hit, step: &Arc<Step>, to: &Path) -> io::Result<Option<Tree>> {
         let cache = &self.caches[hit.cache];
-        let (local, _leases) = local_files(self.store, step)?;
+        let (local, _leases) = local_files(self.store, self.settings, step)?;
         let task = self.reporter.task("pulling", &step.name);
         match pull(&*cache.remote, &hit.entry, &local, to, &task) {
             Ok(bytes) => {
                 drop(task);
+                self.settings
+                    .pulled
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(step.id());
                 let (sent, size) = (DecimalBytes(bytes), DecimalBytes(hit.record.size));
                 self.reporter
                     .note(format!("took {} ({size}) from {} in {sent}", step.name, cache.shown));
@@ -157,12 +162,16 @@ impl<'a> Caches<'a> {
 }
 
 /// The files that a step's output may share: those of its inputs and of its other versions.
-pub(super) fn local_files(store: &Store, step: &Arc<Step>) -> io::Result<(LocalFiles, Vec<Lease>)> {
+pub(super) fn local_files(
+    store: &Store,
+    settings: &Settings,
+    step: &Arc<Step>,
+) -> io::Result<(LocalFiles, Vec<Lease>)> {
     let (mut local, mut leases) = (LocalFiles::default(), Vec::new());
     let parts = super::publish::parts(step);
     for part in &parts {
         if let Action::Import(import) = &part.action {
-            local.add_placed(&import.tree, |path| import.places[path].clone());
+            local.add_placed(&import.tree, Standing::Foreign, |path| import.places[path].clone());
         }
     }
     let part_ids: BTreeSet<String> = parts.iter().map(|part| part.id()).collect();
@@ -172,7 +181,13 @@ pub(super) fn local_files(store: &Store, step: &Arc<Step>) -> io::Result<(LocalF
         if let Some(entry) = store.entry(&lease)
             && let Ok(tree) = entry.tree()
         {
-            local.add(tree, &entry.path());
+            let is_fresh =
+                settings.pulled.lock().unwrap_or_else(PoisonError::into_inner).contains(&id);
+            local.add(
+                tree,
+                &entry.path(),
+                if is_fresh { Standing::Fresh } else { Standing::Stored },
+            );
             leases.push(lease);
         }
     }

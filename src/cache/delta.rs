@@ -27,14 +27,14 @@ pub struct Base {
 
 /// The streams of a patch. Each holds one kind of data, so each is compressed by itself.
 #[derive(Default)]
-pub struct Patch {
+pub struct Patch<B = Vec<u8>> {
     /// For each copy: the literals before it, its length, and its jump in the base.
-    pub copies: Vec<u8>,
-    pub literals: Vec<u8>,
+    pub copies: B,
+    pub literals: B,
     /// For each fix: its distance from the last one, and whether the word becomes zero.
-    pub gaps: Vec<u8>,
+    pub gaps: B,
     /// For each fix that is not a zero: what to add to the word.
-    pub addends: Vec<u8>,
+    pub addends: B,
 }
 
 /// The positions in `bytes` that are seeds at the given spacing, each with its hash.
@@ -196,7 +196,7 @@ impl Encoder {
     }
 }
 
-impl Patch {
+impl<B: std::ops::Deref<Target = [u8]>> Patch<B> {
     /// Fills `block`; `read_base` fills a buffer from an offset of the base.
     pub fn apply(
         &self,

@@ -7,6 +7,7 @@ mod client;
 mod delta;
 mod entry;
 mod likeness;
+mod local;
 mod publish;
 mod pull;
 mod push;
@@ -23,8 +24,9 @@ use thiserror::Error;
 
 pub use client::Caches;
 pub use entry::{Blob, Entry};
+pub use local::{LocalFiles, Standing};
 pub use publish::{Reach, publish};
-pub use pull::{LocalFiles, pull};
+pub use pull::pull;
 pub use push::{Offer, Pushed, Pusher};
 pub use remote::{Remote, connect};
 pub use settings::Settings;

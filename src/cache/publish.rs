@@ -54,7 +54,7 @@ pub fn publish(
             tree: entry.tree()?,
             root: &entry.path(),
         };
-        pushed.push(pusher.push(offer, &local_files(store, &step)?.0)?);
+        pushed.push(pusher.push(offer, &local_files(store, &session.caches, &step)?.0)?);
     }
     Ok(pushed)
 }

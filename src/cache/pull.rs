@@ -1,6 +1,6 @@
 //! Rebuilds a tree from the fewest bytes of a cache, given the files that are already here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,33 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::blob::Decoder;
 use super::entry::{self, Blob, Entry};
 use super::remote::Remote;
-use super::{CONNECTIONS, CacheError};
+use super::{CONNECTIONS, CacheError, LocalFiles};
 use crate::blocks::record::{self, Record};
 use crate::blocks::workers::{self, Feed};
 use crate::blocks::{self, Assembler, Block, Member, Piece, damaged};
 use crate::events::{Task, Unit};
 use crate::os;
-use crate::tree::{Access, Digest, Node, Tree, TreeError, TreePath, TreeWriter};
-
-/// Files on this machine by content. They are never trusted: what is made of them is hashed.
-#[derive(Debug, Default)]
-pub struct LocalFiles(HashMap<Digest, PathBuf>);
-
-impl LocalFiles {
-    pub fn add(&mut self, tree: &Tree, root: &Path) {
-        self.add_placed(tree, |path| path.under(root));
-    }
-
-    pub fn add_placed(&mut self, tree: &Tree, place: impl Fn(&TreePath) -> PathBuf) {
-        self.0.extend(
-            entry::homes(tree).into_iter().map(|(digest, file)| (digest, place(file.path))),
-        );
-    }
-
-    pub fn get(&self, digest: &Digest) -> Option<&PathBuf> {
-        self.0.get(digest)
-    }
-}
+use crate::tree::{Access, Digest, TreeError, TreeWriter};
 
 /// Writes the entry's tree as the folder `to`, and returns how many bytes that took.
 pub fn pull(
@@ -45,7 +25,7 @@ pub fn pull(
     task: &Task,
 ) -> Result<u64, CacheError> {
     match Puller::new(remote, entry, local, to, task)?.run() {
-        Err(error) if error.is_damage() && !local.0.is_empty() => {
+        Err(error) if error.is_damage() && !local.is_empty() => {
             // The damage may be in a file of our own.
             os::remove_all(to)?;
             pull(remote, entry, &LocalFiles::default(), to, task)
@@ -93,22 +73,20 @@ impl<'a> Puller<'a> {
     fn run(self) -> Result<u64, CacheError> {
         let rounds = self.rounds();
         let total = rounds.iter().flatten().map(|blob| blob.size).sum();
+        let bases = rounds.iter().flatten().filter_map(|blob| blob.base).collect();
+        let assembler = Assembler::new(&self.writer).keeping(bases);
         for round in &rounds {
-            self.fetch(round, total)?;
+            self.fetch(round, total, &assembler)?;
         }
-        let fetched: HashSet<&Digest> =
-            rounds.iter().flatten().flat_map(|blob| &blob.contents).collect();
         let remaining =
             self.entry.tree.nodes.iter().filter(|(path, _)| self.writer.node(path).is_none());
         workers::for_each(workers::count(), remaining, |(path, node)| {
-            let source = match node {
-                Node::File { digest, .. } if fetched.contains(digest) => {
-                    self.home(digest)?.path.under(self.writer.root())
-                }
-                Node::File { digest, .. } => self.find(digest)?,
-                _ => PathBuf::new(),
+            let Some(file) = Member::of(path, node) else {
+                return self.writer.copy(path, node, Path::new(""));
             };
-            Ok::<_, CacheError>(self.writer.copy(path, node, &source)?)
+            self.local
+                .supply(&file, &self.writer)
+                .unwrap_or_else(|| self.writer.copy(path, node, &self.find(&file.digest)?))
         })?;
         if self.writer.finish()? != self.entry.tree {
             return Err(damaged("its blobs do not make up its tree").into());
@@ -141,8 +119,12 @@ impl<'a> Puller<'a> {
         rounds
     }
 
-    fn fetch(&self, blobs: &[&Blob], total: u64) -> Result<(), CacheError> {
-        let assembler = Assembler::new(&self.writer);
+    fn fetch(
+        &self,
+        blobs: &[&Blob],
+        total: u64,
+        assembler: &Assembler<'_>,
+    ) -> Result<(), CacheError> {
         workers::fan_out(
             workers::count(),
             |feed| {

@@ -9,9 +9,8 @@ use serde::Serialize;
 use super::blob::{self, LoadedBase};
 use super::delta::Base;
 use super::entry::{self, Blob, Entry};
-use super::pull::{self, LocalFiles};
 use super::remote::Remote;
-use super::{CONNECTIONS, CacheError, likeness};
+use super::{CONNECTIONS, CacheError, LocalFiles, likeness, pull};
 use crate::blocks::{Member, workers};
 use crate::checkpoint;
 use crate::events::{Reporter, Task, Unit};
@@ -227,8 +226,7 @@ impl<'a> Pusher<'a> {
             ));
             Ok(Vec::new())
         };
-        if !is_local
-            && let Err(error) = pull::pull(self.remote, previous, local, downloaded.path(), task)
+        if !is_local && let Err(error) = pull(self.remote, previous, local, downloaded.path(), task)
         {
             return without_upgrades(error);
         }

@@ -1,5 +1,8 @@
 //! Which caches a run asks, and whose signatures it takes.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use url::Url;
 
 use super::CacheError;
@@ -7,7 +10,7 @@ use crate::net::location;
 use crate::project::{Project, ProjectError};
 use crate::signing::PublicKey;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Settings {
     pub urls: Vec<Url>,
     /// The keys that the user trusts.
@@ -15,6 +18,8 @@ pub struct Settings {
     /// The keys that only the manifest names. What they sign must not reach other projects through
     /// the shared store.
     pub manifest_keys: Vec<PublicKey>,
+    /// The ids of the entries that this run has pulled so far.
+    pub(super) pulled: Mutex<BTreeSet<String>>,
 }
 
 impl Settings {

@@ -55,7 +55,7 @@ impl Fixture {
     fn pull(&self, sample: &Sample, held: &[&Sample]) -> Result<u64, CacheError> {
         let (entry, _) = Entry::open(&self.sealed(sample), &[self.key.public()])?;
         let mut local = LocalFiles::default();
-        held.iter().for_each(|held| local.add(&held.tree, &held.root));
+        held.iter().for_each(|held| local.add(&held.tree, &held.root, Standing::Stored));
         let to = TempDir::new().unwrap();
         let bytes = pull(
             &*self.remote(),

@@ -18,7 +18,7 @@ mod windows_rules;
 pub use exchange::exchange;
 pub use handover::{PATH_SEPARATOR, become_command, keep_open};
 
-pub use positioned::{read_at, start_writeback, write_at};
+pub use positioned::{open_uncached, read_at, start_writeback, write_at};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]

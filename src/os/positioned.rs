@@ -54,3 +54,20 @@ pub fn start_writeback(file: &File, offset: u64, length: u64) {
 
 #[cfg(not(target_os = "linux"))]
 pub fn start_writeback(_file: &File, _offset: u64, _length: u64) {}
+
+/// A second handle whose writes go straight to the disk, where the file system has such a mode.
+/// They must be aligned to pages, in memory as in the file.
+#[cfg(target_os = "linux")]
+pub fn open_uncached(file: &File, size: u64) -> Option<File> {
+    use rustix::fs::{FallocateFlags, Mode, OFlags};
+    // Writes into allocated space need not take turns.
+    rustix::fs::fallocate(file.file(), FallocateFlags::empty(), 0, size).ok()?;
+    let flags = OFlags::WRONLY | OFlags::DIRECT | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let handle = rustix::fs::open(file.path(), flags, Mode::empty()).ok()?;
+    Some(File::from_parts(handle.into(), file.path()))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn open_uncached(_file: &File, _size: u64) -> Option<File> {
+    None
+}

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use super::{Target, UnpackError};
-use crate::blocks::record::{self, Inflater, Record};
+use crate::blocks::record::{self, BlockBuffer, Inflater, Record};
 use crate::blocks::tar::{Index, Kind};
 use crate::blocks::workers::{self, Feed};
 use crate::blocks::{self, Assembler, Block};
@@ -34,8 +34,8 @@ pub(super) fn entries(stream: &mut dyn Read, target: &mut Target<'_>) -> Result<
             }
             Ok(record::expect_end(stream)?)
         },
-        |(inflater, bytes): &mut (Inflater, Vec<u8>), (block, record)| {
-            inflater.inflate(record.payload()?, bytes)?;
+        |(inflater, buffer): &mut (Inflater, BlockBuffer), (block, record)| {
+            let bytes = inflater.inflate(record.payload()?, buffer)?;
             Ok(assembler.write(&block, bytes, |path| places.get(path))?)
         },
     )
