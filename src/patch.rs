@@ -68,6 +68,7 @@ pub fn changes(
 ) -> Result<Changes, PatchError> {
     let mut changes = Changes::new();
     for patch in patches {
+        let patch = patch.without_signatures();
         for part in patch.parts()? {
             let current =
                 |path: &TreePath| changes.get(path).cloned().map_or_else(|| read(path), Ok);
@@ -89,6 +90,18 @@ pub fn by_name<S: Serializer>(patches: &[Patch], serializer: S) -> Result<S::Ok,
 }
 
 impl Patch {
+    /// `git format-patch` ends a commit with `-- ` and git's version, which reads as a removed line.
+    fn without_signatures(&self) -> Self {
+        let mut lines = self.text.split_inclusive(|byte| *byte == b'\n').peekable();
+        let mut text = Vec::new();
+        while let Some(line) = lines.next() {
+            if line != b"-- \n" || !lines.peek().is_some_and(|next| next[0].is_ascii_digit()) {
+                text.extend(line);
+            }
+        }
+        Self { name: self.name.clone(), text }
+    }
+
     fn parts(&self) -> Result<Vec<FilePatch<'_, [u8]>>, PatchError> {
         let count = |start: &[u8]| {
             self.text.split(|byte| *byte == b'\n').filter(|line| line.starts_with(start)).count()

@@ -9,7 +9,7 @@ use crate::store::why::{Reason, explain};
 /// Name the inputs that cause a rebuild, or caused the last one
 #[derive(Debug, clap::Args)]
 pub struct Why {
-    /// A source or recipe to explain in place of the bundle
+    /// A source or recipe to explain in place of the bundle; in a ponyc checkout, also `libs`
     recipe: Option<String>,
     #[command(flatten)]
     bundle: BundleArgs,
@@ -18,7 +18,11 @@ pub struct Why {
 impl Why {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let session = context.session()?;
-        let step = session.plan(&self.bundle.choices(), self.recipe.as_deref())?;
+        let (choices, name) = (self.bundle.choices(), self.recipe.as_deref());
+        let step = match super::libs::checkout_here().filter(|_| name == Some("libs")) {
+            Some(checkout) => crate::libs::choose(&session, &choices, &checkout)?.steps[0].clone(),
+            None => session.plan(&choices, name)?,
+        };
         let reasons = explain(&session.store, &step).into_diagnostic()?;
         let describe =
             |Reason { name, stored, changes, .. }: &Reason| match (stored, changes.is_empty()) {

@@ -11,15 +11,16 @@ use crate::session::Choices;
 pub struct Libs {
     /// The checkout [default: the one around the working folder]
     checkout: Option<PathBuf>,
+    /// Build the very LLVM commit that the checkout names, with its patches
+    #[arg(long)]
+    from_source: bool,
 }
 
 impl Libs {
     pub(super) fn run(self, context: &Context) -> Result<()> {
-        let checkout = self.checkout.unwrap_or_else(|| {
-            let here = std::env::current_dir().unwrap_or_default();
-            here.ancestors().find(|folder| is_checkout(folder)).unwrap_or(&here).into()
-        });
-        let filled = crate::libs::fill(&context.session()?, &Choices::default(), &checkout)?;
+        let checkout = self.checkout.unwrap_or_else(|| checkout_here().unwrap_or(".".into()));
+        let choices = Choices { from_source: self.from_source, ..Choices::default() };
+        let filled = crate::libs::fill(&context.session()?, &choices, &checkout)?;
         if let Some(differences) = &filled.differences {
             context.reporter.note(differences);
         }
@@ -28,4 +29,9 @@ impl Libs {
         }
         context.print(&filled, filled.path.display())
     }
+}
+
+/// The ponyc checkout around the working folder.
+pub(super) fn checkout_here() -> Option<PathBuf> {
+    std::env::current_dir().ok()?.ancestors().find(|folder| is_checkout(folder)).map(Into::into)
 }

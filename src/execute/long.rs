@@ -107,7 +107,8 @@ impl Executor<'_> {
         job.env.insert("jobs".into(), jobs.to_string().into());
 
         if long.object_cache && attempt == Attempt::First {
-            let cache = self.store.home().join("objects/v1").join(script.tools.id());
+            let tools = self.entry(&script.tools)?.record.content;
+            let cache = self.store.home().join("objects/v1").join(tools.to_string());
             fs_err::create_dir_all(&cache)?;
             job.writable.insert(CACHE_MOUNT.into(), cache);
             job.env.insert("cache".into(), sandbox.root(job).join(CACHE_MOUNT).into());

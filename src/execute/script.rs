@@ -6,6 +6,7 @@ use super::{Attempt, BuildError, Executor, long};
 use crate::plan::{Script, Step};
 use crate::sandbox::Job;
 use crate::store::Staging;
+use crate::store::upkeep::DOWNLOADS_LEASE;
 use crate::tree::{Access, Tree};
 use crate::{checkpoint, os};
 
@@ -42,6 +43,8 @@ impl Executor<'_> {
             job.env.insert(name.clone(), root.join("in").join(name).into());
         }
 
+        // Keeps `gc --all` away from the object cache.
+        let _lease = script.long.map(|_| self.store.lease(DOWNLOADS_LEASE)).transpose()?;
         match script.long {
             Some(long) => self.equip(step, script, long, attempt, &mut job)?,
             None => os::remove_all(&folder)?,

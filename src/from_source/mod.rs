@@ -23,8 +23,10 @@ const PATCHED_SOURCE: &str = "llvm-patched";
 
 #[derive(Debug, Error, Diagnostic)]
 pub enum FromSourceError {
-    #[error("LLVM can be built only for this machine, not for `{host}`")]
-    #[diagnostic(help("build on that platform, or leave out `--from-source`"))]
+    #[error("this machine cannot build LLVM for `{host}`")]
+    #[diagnostic(help(
+        "LLVM is built on and for x86-64 Linux with glibc; leave out `--from-source`"
+    ))]
     ForeignHost { host: String },
     #[error("`{target}` needs LLVM's {backend} back end")]
     #[diagnostic(help("add it to `backends` under [llvm] in the manifest"))]
@@ -105,7 +107,11 @@ impl Setting<'_> {
         llvm.from_source |= asked;
         if llvm.from_source {
             let description = &mut self.description;
-            if description.host != Platform::current().map_err(PlanError::from)?.name {
+            let machine = Platform::current().map_err(PlanError::from)?;
+            let builders = variable("llvm_builders").and_then(toml::Value::as_array);
+            if description.host != machine.name
+                || !builders.is_some_and(|names| names.contains(&machine.name.as_str().into()))
+            {
                 return Err(FromSourceError::ForeignHost { host: description.host.clone() });
             }
             for target in description.targets.iter().chain([&description.host]) {
@@ -139,7 +145,7 @@ impl Setting<'_> {
         &mut self,
         session: &Session,
         checkout: &Path,
-    ) -> Result<(), FromSourceError> {
+    ) -> Result<Commit, FromSourceError> {
         let Vendored { repository, commit, patches } = Vendored::read(checkout)?;
         self.vars.set(
             "checkout",
@@ -158,6 +164,6 @@ impl Setting<'_> {
             "from_source",
             LlvmSettings { from_source: true, source: PATCHED_SOURCE.into(), version, ..given },
         );
-        Ok(())
+        Ok(commit)
     }
 }

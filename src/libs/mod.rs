@@ -92,6 +92,7 @@ impl Receipt {
 #[derive(Debug, Serialize)]
 pub struct Filled {
     pub path: PathBuf,
+    /// Or the commit, for a build from source.
     pub llvm_version: String,
     /// How that LLVM departs from the vendored one.
     pub differences: Option<String>,
@@ -104,14 +105,35 @@ pub fn plan(setting: &mut Setting<'_>) -> Result<[Arc<Step>; 2], PlanError> {
     Ok([setting.plan("libs")?, setting.plan("libs-crt")?])
 }
 
-pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Filled, LibsError> {
-    let vendored = Vendored::read(checkout)?;
-    let checkout = fs_err::canonicalize(checkout)?;
+/// What a checkout is to be given.
+pub struct Choice {
+    /// As `plan` returns them.
+    pub steps: [Arc<Step>; 2],
+    llvm_version: String,
+    differences: Option<String>,
+}
+
+pub fn choose(session: &Session, choices: &Choices, checkout: &Path) -> Result<Choice, LibsError> {
+    if !is_checkout(checkout) {
+        return Err(LibsError::NotACheckout { path: checkout.into() });
+    }
     let mut setting = session.setting_without_compiler(choices)?;
+    if choices.from_source || session.project.manifest.llvm.from_source {
+        let commit = setting.use_vendored_llvm(session, checkout)?;
+        let steps = [setting.plan("built-libs")?, setting.plan("built-libs-crt")?];
+        return Ok(Choice { steps, llvm_version: commit.to_string(), differences: None });
+    }
+    let vendored = Vendored::read(checkout)?;
     follow_llvm(session, &mut setting, "the checkout", &vendored.version)?;
     let llvm_version = setting.description.llvm_version.clone();
     let differences = vendored.differences(&llvm_version);
+    Ok(Choice { steps: plan(&mut setting)?, llvm_version, differences })
+}
 
+pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Filled, LibsError> {
+    let Choice { steps: [libs, crt], llvm_version, differences } =
+        choose(session, choices, checkout)?;
+    let checkout = fs_err::canonicalize(checkout)?;
     let lock = session
         .store
         .lock_path(&format!("{}.checkout", Digest::of(checkout.as_os_str().as_encoded_bytes())));
@@ -119,7 +141,6 @@ pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Fil
     let path = checkout.join(LIBS);
     let (old, is_whole) = examine(&path)?;
 
-    let [libs, crt] = plan(&mut setting)?;
     let entries = session.executor()?.realise_all(&[&libs, &crt])?;
     let (libs, crt) = (&entries[0], &entries[1]);
     let receipt = Receipt {

@@ -6,7 +6,7 @@ use semver::Version;
 
 use super::LibsError;
 use crate::from_source;
-use crate::ponyc::{CATALOGUE, is_checkout};
+use crate::ponyc::CATALOGUE;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Vendored {
@@ -17,9 +17,6 @@ pub struct Vendored {
 
 impl Vendored {
     pub fn read(checkout: &Path) -> Result<Self, LibsError> {
-        if !is_checkout(checkout) {
-            return Err(LibsError::NotACheckout { path: checkout.into() });
-        }
         let commit = from_source::named_commit(checkout)?.to_string();
         let version = CATALOGUE.llvm_commits.get(&commit).cloned().or_else(|| announced(checkout));
         let version = version.ok_or_else(|| LibsError::UnknownLlvm { commit })?;

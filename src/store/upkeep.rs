@@ -68,7 +68,7 @@ impl Store {
         if sweep == Sweep::Everything {
             self.clear_unused("builds")?;
             if let Some(_lock) = self.monopolise(DOWNLOADS_LEASE)? {
-                ["downloads", "apt", "conda"]
+                ["downloads", "apt", "conda", "objects"]
                     .into_iter()
                     .flat_map(|folder| fs_err::read_dir(self.home.join(folder)))
                     .flatten()
