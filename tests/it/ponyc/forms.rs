@@ -1,0 +1,131 @@
+//! Reading a compiler in each of its forms, and refusing what is none.
+
+use std::fs;
+
+use ponypack::ponyc::{Facts, built_checkout_around};
+
+use super::BARE;
+use super::stand_in::{LLVM_22_COMMIT, StandIn, checkout};
+use crate::support::{World, assert_says, sha256};
+
+fn bare() -> World {
+    let world = World::new();
+    world.manifest(BARE);
+    world
+}
+
+fn planned_compiler(world: &World, compiler: &str) -> String {
+    let plan = world.ok(["build", "--dry-run", "--ponyc", compiler]).stdout;
+    plan.lines().find(|line| line.ends_with("-ponyc")).unwrap().into()
+}
+
+#[test]
+fn version_and_arch_come_from_the_build_that_is_named() {
+    let world = World::new();
+    let root = checkout(&world, "ponyc", LLVM_22_COMMIT);
+    assert_eq!(built_checkout_around(&root), None);
+    let build = |version, arch, binary, output| {
+        StandIn { version, arch, ..StandIn::default() }.build(&world, "ponyc", binary, output)
+    };
+    build("0.69.1-debug", "native", "build_debug", "debug");
+    build("0.69.1-traced", "x86-64-v3", "build_traced", "release-dtrace");
+    assert_says(&Facts::inspect(&root).unwrap_err().to_string(), &["more than one compiler"]);
+
+    build("0.69.1-abc", "x86-64", "build_x86-64-release", "release");
+    let read = |folder: &str| {
+        Facts::inspect(&world.path(folder))
+            .map(|facts| format!("{} {} {}", facts.version, facts.arch, facts.llvm))
+            .unwrap()
+    };
+    assert_eq!(read("ponyc"), "0.69.1-abc x86-64 22.1.6");
+    assert_eq!(read("ponyc/build/debug"), "0.69.1-debug native 22.1.6");
+    assert_eq!(read("ponyc/build/build_traced"), "0.69.1-traced x86-64-v3 22.1.6");
+    assert_eq!(built_checkout_around(&root.join("packages/builtin")), Some(&*root));
+}
+
+#[test]
+fn a_prefix_with_one_version_means_that_version() {
+    let world = bare();
+    StandIn::default().install(&world, "prefix/lib/pony/0.69.1");
+    assert_eq!(
+        planned_compiler(&world, "prefix"),
+        planned_compiler(&world, "prefix/lib/pony/0.69.1")
+    );
+    StandIn::default().install(&world, "prefix/lib/pony/0.69.0");
+    assert_says(
+        &world.fails(["build", "--ponyc", "prefix"]),
+        &["more than one", "lib/pony/0.69.0`"],
+    );
+}
+
+#[test]
+fn an_edit_is_seen_even_with_its_size_and_time_put_back() {
+    let world = bare();
+    let file = StandIn::default().install(&world, "tree").join("packages/builtin/env.pony");
+    let (before, time) =
+        (planned_compiler(&world, "tree"), fs::metadata(&file).unwrap().modified().unwrap());
+    assert!(!world.ok(["build", "--dry-run", "--ponyc", "tree"]).stderr.contains("reading ponyc"));
+    fs::write(&file, "actor Env\n").unwrap();
+    fs::File::options().write(true).open(&file).unwrap().set_modified(time).unwrap();
+    assert_ne!(planned_compiler(&world, "tree"), before);
+}
+
+#[test]
+fn an_archive_must_match_the_hash_that_is_given_or_lies_beside_it() {
+    let (world, archive) = (bare(), StandIn::default().archive());
+    world.write("ponyc.tar", &archive);
+    let wrong = sha256(b"other");
+    assert_says(
+        &world.fails(["lock", "--ponyc", "ponyc.tar", "--sha256", &wrong]),
+        &[&wrong, &sha256(&archive)],
+    );
+    world.write("ponyc.tar.sha256", &wrong);
+    assert_says(&world.fails(["lock", "--ponyc", "ponyc.tar"]), &["checksum file beside it"]);
+    world.ok(["lock", "--offline", "--ponyc", "ponyc.tar", "--sha256", &sha256(&archive)]);
+}
+
+#[test]
+fn the_llvm_major_follows_the_compiler_unless_the_manifest_names_one() {
+    let world = bare();
+    StandIn { version: "0.63.4", llvm: "21.1.8", ..StandIn::default() }.install(&world, "tree");
+    assert_says(&world.ok(["build", "--dry-run", "--ponyc", "tree"]).stdout, &["compiler-rt-21"]);
+    world.manifest(format!("{BARE}llvm = 22\n"));
+    assert_says(
+        &world.fails(["build", "--ponyc", "tree"]),
+        &["ponyc 0.63.4 has LLVM 21", "asks for LLVM 22"],
+    );
+}
+
+#[test]
+fn what_is_no_usable_compiler_is_refused_with_the_reason() {
+    let world = bare();
+    let refusal = |compiler: &str| world.fails(["build", "--offline", "--ponyc", compiler]);
+    assert_says(&refusal("newest"), &["neither a version, a URL nor an existing path"]);
+    assert_says(&refusal("."), &["holds no Pony compiler"]);
+    world.write("other.tar", crate::support::tar(&[("readme", b"")]));
+    assert_says(&refusal("other.tar"), &["other.tar` holds no Pony compiler"]);
+    checkout(&world, "source", LLVM_22_COMMIT);
+    assert_says(&refusal("source"), &["no compiler has been built", "ponypack libs"]);
+    StandIn { version: "0.60.4", ..StandIn::default() }.install(&world, "old");
+    assert_says(&refusal("old"), &["0.60.4 is older than 0.61.1"]);
+    StandIn { llvm: "30.1.0", ..StandIn::default() }.install(&world, "new");
+    assert_says(&refusal("new"), &["LLVM 30, which no recipe offers"]);
+    assert_says(
+        &world.fails(["build", "--ponyc", "new", "--host", "aarch64-linux-gnu"]),
+        &["not built for aarch64-linux-gnu"],
+    );
+    world.write("new/bin/ponyc", "#!/bin/sh\n");
+    assert_says(&refusal("new"), &["does not hold ponyc's version text"]);
+    fs::remove_file(world.path("old/lib/x86-64/libponyrt.a")).unwrap();
+    assert_says(&refusal("old"), &["lacks", "libponyrt.a"]);
+}
+
+#[test]
+fn a_default_cpu_must_be_a_fixed_one() {
+    let world = World::new();
+    StandIn::default().install(&world, "tree");
+    for cpu in ["native", "x86-64\\nadd --plugin x"] {
+        world.manifest(format!("{BARE}[ponyc]\nfrom = 'tree'\ncpu = \"{cpu}\"\n"));
+        assert_says(&world.fails(["build"]), &["cannot be the default CPU"]);
+    }
+}

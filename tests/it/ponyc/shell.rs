@@ -1,0 +1,108 @@
+//! `run` and `env`.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use crate::support::{World, assert_says, ok, wait_for};
+
+/// A toolchain of one script, in a store with an awkward path.
+fn small(word: &str) -> World {
+    let mut world = World::new();
+    world.home = world.path("O'Brien $HOME ä");
+    give(&world, word);
+    world
+}
+
+fn give(world: &World, word: &str) {
+    world.manifest(format!(
+        "[recipe.run-toolchain.write]\n'bin/clang' = \"#!/bin/sh\\necho {word}\\n\"\n"
+    ));
+}
+
+#[test]
+fn the_command_gets_its_own_arguments_status_and_signals() {
+    let world = small("pinned");
+    assert_eq!(world.ok(["run", "--", "clang"]).stdout, "pinned\n");
+    assert_eq!(world.ok(["run", "printf", "%s|", "--json", "a b", ""]).stdout, "--json|a b||");
+    let status =
+        |arguments: &[&str]| world.command(["run", "--"]).args(arguments).output().unwrap().status;
+    assert_eq!(status(&["sh", "-c", "exit 42"]).code(), Some(42));
+    assert_eq!(status(&["sh", "-c", "kill $$"]).signal(), Some(15));
+    assert_eq!(status(&["no-such-program"]).code(), Some(127));
+}
+
+#[test]
+fn each_shell_reads_env_back() {
+    let world = small("pinned");
+    let fish = std::env::var_os("PONYPACK_TEST_INPUTS").map(|_| ("fish", "fish"));
+    for (shell, syntax) in [("sh", "sh"), ("bash", "bash")].into_iter().chain(fish) {
+        let script = world.ok(["env", "--shell", syntax]).stdout + "clang; \"$CC\"; printf end";
+        assert_eq!(
+            ok(Command::new(shell).args(["-c", &script]).env("HOME", world.path(""))).stdout,
+            "pinned\npinned\nend"
+        );
+    }
+    let github = ok(world.command(["env", "--shell", "github"]).env("PATH", "/usr/bin")).stdout;
+    let variables = github.lines().map(|line| line.split_once('=').unwrap());
+    assert_eq!(
+        ok(Command::new("/bin/sh").args(["-c", "clang"]).envs(variables)).stdout,
+        "pinned\n"
+    );
+    world.ok(["gc"]);
+    assert_eq!(
+        ok(&mut Command::new(github.lines().find_map(|line| line.strip_prefix("CC=")).unwrap()))
+            .stdout,
+        "pinned\n"
+    );
+}
+
+#[test]
+fn gc_spares_the_toolchain_of_a_running_command() {
+    let world = small("first");
+    let script = "touch started; while test -e started; do sleep 0.01; done; clang";
+    let running = world
+        .command(["run", "sh", "-c", script])
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_for(&world.path("started"));
+    give(&world, "second");
+    world.ok(["env"]);
+    world.ok(["gc"]);
+    std::fs::remove_file(world.path("started")).unwrap();
+    assert_eq!(running.wait_with_output().unwrap().stdout, b"first\n");
+    assert_eq!(world.stored(), ["run-toolchain"; 2]);
+    world.ok(["gc"]);
+    assert_eq!(world.stored(), ["run-toolchain"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_hermetic_run_sees_nothing_of_the_host() {
+    let world = World::shared();
+    let script = "pwd; echo \"[$CFLAGS]\"; ls /; grep -c : /proc/net/dev; type gcc || touch made; ! touch \"$CC\"";
+    let seen =
+        ok(world.command(["run", "--hermetic", "sh", "-c", script]).env("CFLAGS", "junk")).stdout;
+    assert_eq!(
+        seen.split_whitespace().collect::<Vec<_>>().join(" "),
+        "/work [] bin dev home lib64 ponypack proc tmp usr work 1"
+    );
+    assert!(world.path("made").exists());
+    let refusal = world.fails(["run", "--hermetic", "--max-isolation", "landlock", "true"]);
+    assert_says(&refusal, &["needs user namespaces"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn what_run_compiles_needs_only_an_old_glibc_and_names_no_store() {
+    let world = World::shared();
+    world.write("main.cpp", "#include <string>\n#include <zlib.h>\nint main() { return std::string(zlibVersion()).empty(); }");
+    world.ok(["run", "sh", "-c", "$CXX -g main.cpp -lz -o program && ./program"]);
+    let bytes = std::fs::read(world.path("program")).unwrap();
+    let program = ponypack::bundle::binary::Binary::parse(&bytes).unwrap().unwrap();
+    assert!(program.glibc.unwrap() <= "2.17".parse().unwrap());
+    assert!(
+        program.needed.iter().all(|library| !library.contains("++") && !library.contains("libz"))
+    );
+    assert!(memchr::memmem::find(&bytes, b"/store/v1/").is_none());
+}
