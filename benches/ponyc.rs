@@ -39,5 +39,9 @@ fn launcher() {
         command
     };
     let [through, direct] = brief([version("bin/ponyc"), version("libexec/ponyc")], 501);
-    println!("the launcher adds {:.2} ms to {:.2} ms (goal 2 ms)", (through - direct) * 1e3, direct * 1e3);
+    println!(
+        "the launcher adds {:.2} ms to {:.2} ms (goal 2 ms)",
+        (through - direct) * 1e3,
+        direct * 1e3
+    );
 }

@@ -12,11 +12,10 @@ use thiserror::Error;
 
 pub use vendored::Vendored;
 
-use crate::execute::BuildError;
 use crate::plan::{PlanError, Step};
-use crate::ponyc::{PonycError, follow_llvm, is_checkout};
+use crate::ponyc::{follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
-use crate::store::{Entry, FileLock, StoreError};
+use crate::store::{Entry, FileLock};
 use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError, hash_file};
 use crate::{checkpoint, os, verify};
 
@@ -50,27 +49,14 @@ pub enum LibsError {
     PartialSubmodule { path: PathBuf, file: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Session(#[from] SessionError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Ponyc(#[from] PonycError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Checkout(#[from] crate::from_source::FromSourceError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Plan(#[from] PlanError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Build(#[from] BuildError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Store(#[from] StoreError),
+    Session(SessionError),
     #[error(transparent)]
     #[diagnostic(transparent)]
     Tree(#[from] TreeError),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+}
+
+impl<E> From<E> for LibsError where SessionError: From<E> {
+fn from(error: E) -> Self { Self::Session(error.into()) }
 }
 
 /// What was put in a checkout. Only that is ever replaced.

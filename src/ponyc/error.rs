@@ -89,13 +89,13 @@ pub enum PonycError {
     NoSuchRelease { requirement: String, newest: String },
     #[error("no official build of ponyc {version} runs on {host}{nearest}")]
     #[diagnostic(help("{OWN_BUILD}"))]
-    NoReleaseForHost { version: semver::Version, host: String, nearest: String },
+    NoReleaseForHost { version: String, host: String, nearest: String },
     #[error("{url} did not answer with GitHub's description of releases")]
     #[diagnostic(help("check `releases` under `[ponyc]`, or `PONYPACK_PONYC_RELEASES`"))]
     BadListing { url: String, source: serde_json::Error },
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Archive(#[from] ReceiveError),
+    Archive(#[from] Box<ReceiveError>),
     #[error(transparent)]
     #[diagnostic(transparent)]
     Key(#[from] crate::signing::SigningError),

@@ -198,7 +198,7 @@ impl Finder<'_> {
         let (fetcher, reporter) = (&self.session.fetcher, &self.session.reporter);
         let sha256 = fetcher.resolve_url(SOURCE, url)?[0].sha256;
         let file = fetcher.download_path(sha256);
-        pack::vouch(url, &file, &self.trust, &fetcher.net, reporter)?;
+        pack::vouch(url, &file, &self.trust, &fetcher.net, reporter).map_err(Box::new)?;
         Ok(sha256)
     }
 }

@@ -115,7 +115,7 @@ impl Release {
         }
         let nearest = built.first().and_then(|(system, _)| system.libc);
         Err(PonycError::NoReleaseForHost {
-            version: version.clone(),
+            version: version.to_string(),
             host: format!(
                 "{} {}{}",
                 host.cpu,

@@ -14,7 +14,6 @@ use thiserror::Error;
 
 pub use syntax::{Syntax, Variables};
 
-use crate::execute::BuildError;
 use crate::plan::{PlanError, Step};
 use crate::ponyc::PonycError;
 use crate::project::Component;
@@ -38,15 +37,11 @@ pub enum ShellError {
     OtherHost { host: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Session(#[from] SessionError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Plan(#[from] PlanError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Build(#[from] BuildError),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+    Session(SessionError),
+}
+
+impl<E> From<E> for ShellError where SessionError: From<E> {
+fn from(error: E) -> Self { Self::Session(error.into()) }
 }
 
 /// The steps for the toolchain, and for the `/usr` of a hermetic run.

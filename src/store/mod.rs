@@ -103,6 +103,8 @@ impl Entry {
 
     /// Keeps `gc` away for as long as the command that this process becomes is running.
     pub fn pass_on_lease(&self) -> io::Result<()> {
+        // Dropping the last clone would close the file.
+        std::mem::forget(self.lease.clone());
         self.lease.lock.pass_on()
     }
 

@@ -78,8 +78,19 @@ fn gc_spares_the_toolchain_of_a_running_command() {
 
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
-fn a_hermetic_run_sees_nothing_of_the_host() {
-    let world = World::shared();
+fn a_hermetic_run_sees_nothing_of_the_host_and_loses_nothing_to_gc() {
+    let world = World::real();
+    let script = "touch started; while test -e started; do sleep 0.01; done; ls /usr/lib/crt1.o";
+    let running = world
+        .command(["run", "--hermetic", "sh", "-c", script])
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_for(&world.path("started"));
+    world.ok(["gc"]);
+    std::fs::remove_file(world.path("started")).unwrap();
+    assert_eq!(running.wait_with_output().unwrap().stdout, b"/usr/lib/crt1.o\n");
+
     let script = "pwd; echo \"[$CFLAGS]\"; ls /; grep -c : /proc/net/dev; type gcc || touch made; ! touch \"$CC\"";
     let seen =
         ok(world.command(["run", "--hermetic", "sh", "-c", script]).env("CFLAGS", "junk")).stdout;
