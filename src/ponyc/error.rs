@@ -5,7 +5,6 @@ use miette::Diagnostic;
 use thiserror::Error;
 
 use crate::bundle::binary::LibcVersion;
-use crate::fetch::FetchError;
 use crate::lock::LockError;
 use crate::net::NetError;
 use crate::pack::ReceiveError;
@@ -101,10 +100,7 @@ pub enum PonycError {
     Key(#[from] crate::signing::SigningError),
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Lock(#[from] LockError),
-    #[error(transparent)]
-    #[diagnostic(transparent)]
-    Fetch(#[from] FetchError),
+    Lock(Box<LockError>),
     #[error(transparent)]
     #[diagnostic(transparent)]
     Net(#[from] NetError),
@@ -113,4 +109,10 @@ pub enum PonycError {
     Tree(#[from] TreeError),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl From<LockError> for PonycError {
+    fn from(error: LockError) -> Self {
+        Self::Lock(error.into())
+    }
 }

@@ -13,7 +13,7 @@ use url::Url;
 use super::layout::Layout;
 use super::{Facts, Libc, PonycError, Spec, release};
 use crate::bundle::{Input, Pin};
-use crate::lock::{Package, Request};
+use crate::lock::{LockError, Package, Request};
 use crate::net::redacted;
 use crate::os;
 use crate::pack::{self, Trust};
@@ -188,15 +188,13 @@ impl Finder<'_> {
     ) -> Result<Package, PonycError> {
         let mut packages =
             self.session.pins.get_or(request, || Ok::<_, PonycError>(vec![resolve()?]))?;
-        Ok(packages
-            .pop()
-            .ok_or_else(|| crate::lock::LockError::Unpinned { request: request.to_string() })?)
+        Ok(packages.pop().ok_or_else(|| LockError::Unpinned { request: request.to_string() })?)
     }
 
     /// Keeps an archive among the downloads once something has vouched for it.
     fn download(&self, url: &Url) -> Result<Digest, PonycError> {
         let (fetcher, reporter) = (&self.session.fetcher, &self.session.reporter);
-        let sha256 = fetcher.resolve_url(SOURCE, url)?[0].sha256;
+        let sha256 = fetcher.resolve_url(SOURCE, url).map_err(LockError::from)?[0].sha256;
         let file = fetcher.download_path(sha256);
         pack::vouch(url, &file, &self.trust, &fetcher.net, reporter).map_err(Box::new)?;
         Ok(sha256)
