@@ -49,14 +49,19 @@ pub enum LibsError {
     PartialSubmodule { path: PathBuf, file: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Session(SessionError),
+    Session(Box<SessionError>),
     #[error(transparent)]
     #[diagnostic(transparent)]
     Tree(#[from] TreeError),
 }
 
-impl<E> From<E> for LibsError where SessionError: From<E> {
-fn from(error: E) -> Self { Self::Session(error.into()) }
+impl<E> From<E> for LibsError
+where
+    SessionError: From<E>,
+{
+    fn from(error: E) -> Self {
+        Self::Session(Box::new(error.into()))
+    }
 }
 
 /// What was put in a checkout. Only that is ever replaced.

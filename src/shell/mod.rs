@@ -37,11 +37,16 @@ pub enum ShellError {
     OtherHost { host: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Session(SessionError),
+    Session(Box<SessionError>),
 }
 
-impl<E> From<E> for ShellError where SessionError: From<E> {
-fn from(error: E) -> Self { Self::Session(error.into()) }
+impl<E> From<E> for ShellError
+where
+    SessionError: From<E>,
+{
+    fn from(error: E) -> Self {
+        Self::Session(Box::new(error.into()))
+    }
 }
 
 /// The steps for the toolchain, and for the `/usr` of a hermetic run.
