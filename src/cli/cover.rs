@@ -42,6 +42,9 @@ pub struct Cover {
     /// Pass any other flag to ponyc; may be repeated
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     ponyc_flag: Vec<String>,
+    /// Accepted from habit: the build is always a debug build
+    #[arg(long, hide = true)]
+    debug: bool,
     /// Known only so that it can be refused with the reason
     #[arg(long, hide = true)]
     release: bool,

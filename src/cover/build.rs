@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::conditions::Conditions;
 use super::copy::Instrumented;
 use super::program::Program;
-use super::report::{self, Counts};
+use super::report::Counts;
 use super::toolchain::Toolchain;
-use super::{CoverError, counters};
+use super::{CoverError, counters, shims};
 use crate::events::Reporter;
 
 pub struct Build {
@@ -94,14 +94,19 @@ impl Build {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
-        let lcov = toolchain.shim_lcov(
-            &self.profiles,
-            &objects,
-            &self.profiles.with_extension("profdata"),
-        )?;
-        let files = report::read_lcov(&lcov).ok_or_else(|| CoverError::Tool {
+        let [actual, scrambled, possible] = ["actual", "scrambled", "possible"]
+            .map(|extension| self.profiles.with_extension(extension));
+        fs_err::write(&scrambled, shims::scrambled(&toolchain.profile_text(&self.profiles)?))?;
+        toolchain.index_profile(&self.profiles, &actual)?;
+        toolchain.index_profile(&scrambled, &possible)?;
+        let files = shims::read(
+            &toolchain.export("lcov", &actual, &objects)?,
+            &toolchain.export("text", &actual, &objects)?,
+            &toolchain.export("text", &possible, &objects)?,
+        )
+        .ok_or_else(|| CoverError::Tool {
             tool: "llvm-cov",
-            output: "its output is not lcov".into(),
+            output: "its export is not in the expected form".into(),
         })?;
         Ok(files.into_iter().map(|(path, counts)| (path, counts.resolve(|count| count))).collect())
     }

@@ -15,6 +15,8 @@ pub struct Choice {
     standard_library: PathBuf,
     current: PathBuf,
     not_excluded: Selection,
+    /// Patterns that are also paths, such as `../lib`, which no name in a report resembles.
+    excluded_paths: Vec<PathBuf>,
 }
 
 impl Choice {
@@ -24,11 +26,17 @@ impl Choice {
         standard_library: &Path,
     ) -> Result<Self, CoverError> {
         let main = &program.packages[0];
+        let standard_library = fs_err::canonicalize(standard_library)?;
         let mut named = vec![main.folder.clone()];
         for name in &request.include {
             let folder = program
                 .find(name)
                 .or_else(|error| program.locate(Some(main), name).ok_or(error))?;
+            let is_used =
+                program.packages.iter().any(|package| package.folder.starts_with(&folder));
+            if !is_used || folder == standard_library.join("builtin") {
+                return Err(CoverError::Uncountable { name: name.clone() });
+            }
             named.push(folder);
         }
         let at_any_depth =
@@ -36,9 +44,10 @@ impl Choice {
         let exclude: Vec<_> = request.exclude.iter().map(at_any_depth).collect();
         Ok(Self {
             named,
-            standard_library: fs_err::canonicalize(standard_library)?,
+            standard_library,
             current: fs_err::canonicalize(".")?,
             not_excluded: Selection::new(&[""; 0], &exclude)?,
+            excluded_paths: request.exclude.iter().flat_map(fs_err::canonicalize).collect(),
         })
     }
 
@@ -62,7 +71,10 @@ impl Choice {
             is_own(&file.iter().skip(shared).collect::<PathBuf>())
                 || self.named.iter().any(|folder| file.strip_prefix(folder).is_ok_and(is_own))
         };
-        is_wanted && !self.is_builtin(file) && self.not_excluded.matches(&self.name(file))
+        is_wanted
+            && !self.is_builtin(file)
+            && !self.excluded_paths.iter().any(|path| file.starts_with(path))
+            && self.not_excluded.matches(&self.name(file))
     }
 
     /// `cincludedir:` may name other people's headers, such as a folder of `/usr/include`.

@@ -29,6 +29,10 @@ pub enum CoverError {
     #[diagnostic(help("name a folder of `.pony` files, or a package on ponyc's search path"))]
     NoPackage { name: PathBuf },
 
+    #[error("cannot count the package `{}`", .name.display())]
+    #[diagnostic(help("`--include` takes a package that the program uses, other than `builtin`"))]
+    Uncountable { name: PathBuf },
+
     #[error("a report cannot name the file {path:?}")]
     #[diagnostic(help("rename it: its path must be UTF-8, on one line"))]
     FileName { path: PathBuf },

@@ -16,6 +16,7 @@ mod pony;
 mod probes;
 mod program;
 mod report;
+mod shims;
 #[cfg(test)]
 mod tests;
 mod toolchain;

@@ -198,7 +198,8 @@ impl<'a> Toolchain<'a> {
             for used in package.uses("cincludedir", conditions) {
                 clang.arg("-I").arg(package.folder.join(&used.locator));
             }
-            clang.args(common)
+            // Static functions are told apart by this name, which is otherwise without its folder.
+            clang.args(["-Xclang", "-main-file-name", "-Xclang"]).arg(shim).args(common)
         })
     }
 
@@ -210,18 +211,22 @@ impl<'a> Toolchain<'a> {
             .data)
     }
 
-    /// The counts of the C code in `objects`, as lcov. `merged` is a file to work in.
-    pub fn shim_lcov(
-        &self,
-        profiles: &Path,
-        objects: &[PathBuf],
-        merged: &Path,
-    ) -> Result<String, CoverError> {
+    /// Turns a profile, or a folder of them, into the file that llvm-cov reads.
+    pub fn index_profile(&self, profile: &Path, indexed: &Path) -> Result<Output, CoverError> {
         self.run("llvm-profdata", |profdata| {
-            profdata.args(["merge", "--output"]).arg(merged).arg(profiles)
-        })?;
+            profdata.args(["merge", "--output"]).arg(indexed).arg(profile)
+        })
+    }
+
+    /// The counts of the C code in `objects`, in one of llvm-cov's formats.
+    pub fn export(
+        &self,
+        format: &str,
+        indexed: &Path,
+        objects: &[PathBuf],
+    ) -> Result<String, CoverError> {
         let export = self.run("llvm-cov", |cov| {
-            cov.args(["export", "--format=lcov", "--instr-profile"]).arg(merged);
+            cov.args(["export", "--format", format, "--instr-profile"]).arg(indexed);
             objects.iter().fold(cov, |cov, object| cov.arg("--object").arg(object))
         })?;
         Ok(export.data)

@@ -100,6 +100,7 @@ macro_rules! with_each_compiler {
 with_each_compiler!(
     each_construct_is_counted_on_many_threads,
     shims_are_counted_with_their_settings,
+    macros_constants_and_namesakes_in_c_are_counted,
     genhtml_agrees_with_the_table,
     a_failure_stays_one_and_loses_no_count,
     an_interrupted_program_gets_its_report,
@@ -123,6 +124,15 @@ fn shims_are_counted_with_their_settings(project: &Project) {
     {
         assert_says(&support::ok(project.cover(&["shims"]).args(flags)).stdout, &[greeting]);
     }
+}
+
+fn macros_constants_and_namesakes_in_c_are_counted(project: &Project) {
+    assert_eq!(project.check_comments(&["namesakes", "--debug", "--lcov", "all.info"]).len(), 4);
+    let lcov = project.world.read("all.info");
+    assert_says(&lcov, &["FN:1,shared\nFNDA:3,shared\nFNF:1\n"]);
+    let mut genhtml = Command::new("genhtml");
+    genhtml.current_dir(project.world.path("")).args(["--branch-coverage", "all.info"]);
+    assert_eq!(support::ok(&mut genhtml).stderr, "");
 }
 
 fn genhtml_agrees_with_the_table(project: &Project) {

@@ -20,7 +20,7 @@ impl<'a> Placer<'a> {
                 self.branch(line, outcomes);
             }
             Kind::Match { subject, cases, otherwise } => {
-                self.all(subject, false);
+                self.head(line, subject);
                 self.cases(line, cases, otherwise, bool_wanted);
             }
             Kind::While { condition, body, otherwise } => {
@@ -34,7 +34,7 @@ impl<'a> Placer<'a> {
                 self.arm(otherwise, false);
             }
             Kind::For { names, iterator, body, otherwise } => {
-                self.all(iterator, false);
+                self.head(line, iterator);
                 let otherwise = self.arm(otherwise, false);
                 self.scope.extend(names.iter().map(|name| (name.as_str(), false)));
                 let body = self.arm(body, false);
@@ -67,6 +67,15 @@ impl<'a> Placer<'a> {
             }
             _ => unreachable!("`expression` handles every other kind"),
         }
+    }
+
+    /// What a `match` or a `for` starts with. Their branches do not add up to how often they ran,
+    /// so one that starts a line in the middle of a statement needs a probe of its own.
+    fn head(&mut self, line: u32, block: &'a Block) {
+        if self.formulas.lines.last().is_none_or(|(counted, _)| *counted != line) {
+            self.count_at(block[0].span.start, line);
+        }
+        self.all(block, false);
     }
 
     fn add_else(&mut self, at: usize) -> Probe {

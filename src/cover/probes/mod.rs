@@ -159,9 +159,13 @@ impl<'a> Placer<'a> {
     }
 
     fn count(&mut self, statement: &Expression) {
+        self.count_at(statement.span.start, statement.line);
+    }
+
+    fn count_at(&mut self, at: usize, line: u32) {
         let probe = self.allot();
-        self.insert(statement.span.start, format!("{PRIMITIVE}.hit({probe}); "));
-        self.formulas.lines.push((statement.line, Formula::Count(probe)));
+        self.insert(at, format!("{PRIMITIVE}.hit({probe}); "));
+        self.formulas.lines.push((line, Formula::Count(probe)));
     }
 
     fn arm(&mut self, block: &'a Block, bool_wanted: bool) -> Option<Formula> {

@@ -1,7 +1,6 @@
-//! lcov's tracefile format: written for the user, and read from llvm-cov.
+//! lcov's tracefile format.
 
 use std::fmt::{self, Write};
-use std::path::PathBuf;
 
 use super::{Branch, Counts, File, Function, Report};
 
@@ -95,43 +94,4 @@ fn record(File { path, counts, .. }: &File, text: &mut String) -> fmt::Result {
         writeln!(text, "DA:{line},{count}")?;
     }
     writeln!(text, "LF:{}\nLH:{}\nend_of_record", summary.lines.total, summary.lines.hit)
-}
-
-/// Reads what `llvm-cov export` writes, where branches come as pairs of true and false.
-pub fn read(text: &str) -> Option<Vec<(PathBuf, Counts)>> {
-    let mut files = Vec::new();
-    for (key, value) in text.lines().filter_map(|line| line.split_once(':')) {
-        if key == "SF" {
-            files.push((value.into(), Counts::default()));
-        }
-        let (Some((_, counts)), Some((first, rest))) = (files.last_mut(), value.split_once(','))
-        else {
-            continue;
-        };
-        match key {
-            "DA" => counts.lines.push((first.parse().ok()?, rest.parse().ok()?)),
-            "FN" => counts.functions.push(Function {
-                name: rest.into(),
-                line: first.parse().ok()?,
-                calls: 0,
-                is_literal: false,
-            }),
-            "FNDA" => {
-                counts.functions.iter_mut().find(|function| function.name == rest)?.calls =
-                    first.parse().ok()?
-            }
-            "BRDA" => {
-                let count = rest.rsplit(',').next()?.replace('-', "0").parse().ok()?;
-                match counts.branches.last_mut().filter(|branch| branch.outcomes.len() == 1) {
-                    Some(branch) => branch.outcomes.push(("false", count)),
-                    None => counts.branches.push(Branch {
-                        line: first.parse().ok()?,
-                        outcomes: vec![("true", count)],
-                    }),
-                }
-            }
-            _ => {}
-        }
-    }
-    Some(files)
 }

@@ -11,8 +11,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub(super) use lcov::read as read_lcov;
-
 use super::CoverError;
 
 /// `N` is a count, or before the run, the way to work it out.
@@ -70,7 +68,7 @@ impl<N> Counts<N> {
             is_literal,
         };
         let branches: Vec<_> = self.branches.into_iter().map(branch).collect();
-        // A `match` or a `try` may start a line in the middle of a statement.
+        // A `try` or an `iftype` may start a line in the middle of a statement.
         for branch in &branches {
             lines.entry(branch.line).or_insert(branch.total());
         }

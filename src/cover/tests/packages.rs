@@ -70,6 +70,23 @@ fn only_the_users_packages_count_unless_asked() {
 }
 
 #[test]
+fn a_path_excludes_as_a_pattern_does() {
+    let project = Project::new();
+    let path = project.root.join("app/../lib");
+    assert_eq!(project.counted(&[], &[path.to_str().unwrap()]), ["_test.pony", "main.pony"]);
+}
+
+#[test]
+fn including_what_cannot_be_counted_is_refused() {
+    let project = Project::new();
+    project.add("std/unused/unused.pony", "");
+    for name in ["unused", "builtin"] {
+        let request = Request { include: vec![name.into()], ..Request::default() };
+        assert!(matches!(project.copy(request, |_| ()), Err(CoverError::Uncountable { .. })));
+    }
+}
+
+#[test]
 fn every_user_of_a_counted_package_sees_its_copy() {
     let project = Project::new();
     let checks = |copy: &Instrumented<'_>| {

@@ -57,6 +57,18 @@ fn a_new_line_parts_statements_only_where_ponyc_parts_them() {
 }
 
 #[test]
+fn a_match_or_a_loop_that_starts_a_line_counts_that_line() {
+    assert_eq!(
+        body("a =\nmatch b | c => d end"),
+        "hit(0); a =\nmatch hit(1); b | c => hit(2); d end"
+    );
+    assert_eq!(
+        body("a =\nfor b in c do d end"),
+        "hit(0); a =\nfor b in hit(1); c do hit(2); d end"
+    );
+}
+
+#[test]
 fn text_that_looks_like_code_is_left_alone() {
     let code = r#"g("if \" end", '\'', x', 1e-3, 0xE, """ "then" """") /* /* end */ if */ // else"#;
     assert_eq!(body(code), format!("hit(0); {code}"));

@@ -1,4 +1,3 @@
-use crate::cover::report::read_lcov;
 use crate::cover::{Branch, Counts, File, Function, Report};
 
 fn report(name: &str, text: &str) -> Report {
@@ -42,16 +41,12 @@ fn the_threshold_is_not_rounded() {
 }
 
 #[test]
-fn lcov_is_written_and_read() {
+fn lcov_is_written() {
     let report = report("main.pony", "");
     let expected = "TN: SF:/project/main.pony FN:1,Main.create FNDA:2,Main.create FNF:1 FNH:1 \
         BRDA:2,0,0,2 BRDA:2,0,1,0 BRDA:2,1,0,1 BRDA:2,1,1,1 BRDA:3,0,0,- BRDA:3,0,1,- BRF:6 BRH:3 \
         DA:1,2 DA:2,2 DA:3,0 LF:3 LH:2 end_of_record ";
     assert_eq!(report.lcov(), expected.replace(' ', "\n"));
-    assert_eq!(
-        read_lcov(&report.lcov()).unwrap(),
-        [(report.files[0].path.clone(), report.files[0].counts.clone())]
-    );
 }
 
 #[test]
