@@ -1,10 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, bail};
 use serde_json::json;
 
 use super::args::BundleArgs;
 use super::{Context, lines};
+use crate::store::Store;
 
 /// Build the bundle, check it, print its store path and link ./result
 #[derive(Debug, clap::Args)]
@@ -27,12 +28,8 @@ pub struct Build {
 impl Build {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let link: PathBuf = self.out_link.components().collect();
-        if !self.dry_run && link.exists() && !link.is_symlink() {
-            bail!(
-                help = "move it away, or choose another place with `--out-link`",
-                "`{}` exists and is not a link",
-                link.display()
-            );
+        if !self.dry_run {
+            check_place(&link)?;
         }
         let session = context.session()?;
         let step = session.plan(&self.bundle.choices(), self.recipe.as_deref())?;
@@ -60,4 +57,23 @@ impl Build {
             entry.path().display(),
         )
     }
+}
+
+/// Fails before a long build rather than after it.
+fn check_place(link: &Path) -> Result<()> {
+    if link.exists() && !link.read_link().is_ok_and(|target| Store::is_entry_path(&target)) {
+        bail!(
+            help = "move it away, or choose another place with `--out-link`",
+            "`{}` exists and is not a link that ponypack made",
+            link.display()
+        );
+    }
+    if let Some(folder) = link.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
+        bail!(
+            help = "create it, or choose another place with `--out-link`",
+            "there is no folder `{}` to put the link in",
+            folder.display()
+        );
+    }
+    Ok(())
 }

@@ -33,6 +33,7 @@ use crate::store::Store;
 use args::{Cli, Command, Global};
 
 pub fn main() -> ExitCode {
+    forget_empty_variables();
     let Cli { command, global } = Cli::parse();
     // Unwrapped lines keep paths and hashes whole for copying.
     let _ = miette::set_hook(Box::new(|_| {
@@ -46,6 +47,16 @@ pub fn main() -> ExitCode {
         listeners::report_failure(&context.global, &error);
         ExitCode::FAILURE
     })
+}
+
+/// CI systems set a variable to nothing where it has no value, and clap would take that for one.
+fn forget_empty_variables() {
+    for (name, value) in std::env::vars_os() {
+        if value.is_empty() && name.as_encoded_bytes().starts_with(b"PONYPACK_") {
+            // SAFETY: `main` calls this before any other thread exists.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
 }
 
 fn run(command: Command, context: &Context) -> Result<ExitCode> {

@@ -108,7 +108,7 @@ impl Executor<'_> {
 
         if long.object_cache && attempt == Attempt::First {
             let tools = self.entry(&script.tools)?.record.content;
-            let cache = self.store.home().join("objects/v1").join(tools.to_string());
+            let cache = self.store.objects_folder().join(tools.to_string());
             fs_err::create_dir_all(&cache)?;
             job.writable.insert(CACHE_MOUNT.into(), cache);
             job.env.insert("cache".into(), sandbox.root(job).join(CACHE_MOUNT).into());

@@ -23,7 +23,7 @@ use crate::fetch::{FetchError, Fetcher};
 use crate::parallel::{self, Slots};
 use crate::plan::{Action, BundleStep, Step};
 use crate::sandbox::{Isolation, Sandbox};
-use crate::store::{Entry, Record, Staging, Store, StoreError};
+use crate::store::{Entry, Lease, Record, Staging, Store, StoreError};
 use crate::tree::{Access, Digest, Tree, TreeError, TreeWriter};
 use crate::verify::{self, VerifyError};
 
@@ -35,6 +35,9 @@ pub enum BuildError {
     #[error("`{name}` needs {needed} of disk space, but only {free} is free")]
     #[diagnostic(help("run `ponypack gc`, or set `PONYPACK_HOME` to a larger disk"))]
     NoRoom { name: String, needed: indicatif::DecimalBytes, free: indicatif::DecimalBytes },
+    #[error("the recipe `{name}` failed, and the disk of `{}` is full", folder.display())]
+    #[diagnostic(help("run `ponypack gc`, or set `PONYPACK_HOME` to a larger disk"))]
+    DiskFull { name: String, folder: PathBuf },
     #[error("cannot find the worker {worker}")]
     #[diagnostic(help("check its name, or give its address"))]
     Worker { worker: String, source: io::Error },
@@ -163,7 +166,7 @@ impl<'a> Executor<'a> {
     /// The steps that `realise` would have to make, in order.
     pub fn missing(&self, step: &Arc<Step>) -> Vec<Arc<Step>> {
         let is_missing = |step: &Step| {
-            !self.store.record(&step.id()).is_some_and(|record| self.accepts(&record))
+            !self.store.lease(&step.id()).is_ok_and(|lease| self.stored(&lease).is_some())
         };
         let made = step.closure_where(&|step| is_missing(step) && !self.is_cached(step));
         let needed = made.iter().flat_map(|step| step.inputs()).chain([step]);
@@ -238,6 +241,10 @@ impl<'a> Executor<'a> {
             && self.caches.trusts(record)
     }
 
+    fn stored(&self, lease: &Lease) -> Option<Entry> {
+        self.store.entry(lease).filter(|entry| self.accepts(&entry.record) && !entry.is_gutted())
+    }
+
     fn entries(&self, steps: &[&Arc<Step>]) -> Result<Vec<Entry>, BuildError> {
         const THREADS: usize = 64;
         parallel::map(steps, THREADS, |step| self.entry(step)).into_iter().collect()
@@ -259,7 +266,7 @@ impl<'a> Executor<'a> {
 
     fn provide(&self, step: &Arc<Step>) -> Result<Entry, BuildError> {
         let lease = self.store.lease(&step.id())?;
-        let stored = || self.store.entry(&lease).filter(|entry| self.accepts(&entry.record));
+        let stored = || self.stored(&lease);
         if let Some(entry) = stored() {
             return Ok(entry);
         }

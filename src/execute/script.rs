@@ -11,6 +11,7 @@ use crate::tree::{Access, Tree};
 use crate::{checkpoint, os};
 
 const EXCERPT_LINES: usize = 15;
+const NO_ROOM: u64 = 1 << 20;
 /// How compilers, CMake and lit begin to report a failure.
 const ERROR_MARKS: [&str; 3] = ["error:", "CMake Error", "FAIL: "];
 
@@ -69,7 +70,10 @@ impl Executor<'_> {
         } else {
             child.wait()?
         };
-        if !status.success() {
+        // The log is on the same disk, so it may not say.
+        if !status.success() && fs4::available_space(&folder).is_ok_and(|free| free < NO_ROOM) {
+            return Err(BuildError::DiskFull { name: step.name.clone(), folder });
+        } else if !status.success() {
             return Err(BuildError::Script {
                 name: step.name.clone(),
                 status,

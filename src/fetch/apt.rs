@@ -81,7 +81,7 @@ impl Fetcher {
         let apt = Apt {
             name: name.into(),
             arch: arch.into(),
-            state: self.store.home().join("apt").join(arch),
+            state: self.store.indexes_folder().join("apt").join(arch),
             _lock: lock,
         };
         let stamp = apt.state.join("updated");

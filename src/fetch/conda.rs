@@ -53,7 +53,7 @@ impl Fetcher {
             .build()?;
         let gateway = Gateway::builder()
             .with_client(client)
-            .with_cache_dir(self.store.home().join("conda"))
+            .with_cache_dir(self.store.indexes_folder().join("conda"))
             .finish();
         let subdirs = std::collections::BTreeSet::from([subdir.parse()?, Subdir::NoArch]);
         let query = gateway

@@ -113,6 +113,20 @@ impl Entry {
         self.folder.join("out")
     }
 
+    /// Whether it has lost files near its top, as it does to `rm -r result/`. Only `repair`
+    /// reads everything.
+    pub fn is_gutted(&self) -> bool {
+        let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+        let (out, committed) = (self.path(), modified(&self.folder.join("record.json")));
+        let is_touched = walkdir::WalkDir::new(&out).max_depth(1).into_iter().any(|child| {
+            child.map_or(true, |child| {
+                child.file_type().is_dir() && modified(child.path()) > committed
+            })
+        });
+        let has_all = |tree: &Tree| tree.files().all(|(path, _)| path.under(&out).exists());
+        is_touched && !self.tree().is_ok_and(has_all)
+    }
+
     pub fn tree(&self) -> Result<&Tree, StoreError> {
         if let Some(tree) = self.tree.get() {
             return Ok(tree);
@@ -166,6 +180,22 @@ impl Store {
         self.home.join("store/v1")
     }
 
+    /// Where the registries' clients keep their state.
+    pub fn indexes_folder(&self) -> PathBuf {
+        self.home.join("package-indexes/v1")
+    }
+
+    /// Where long builds keep compiled objects.
+    pub fn objects_folder(&self) -> PathBuf {
+        self.home.join("objects/v1")
+    }
+
+    /// Whether a link's target is an entry of this store or of another.
+    pub fn is_entry_path(target: &Path) -> bool {
+        target.ends_with("out")
+            && target.ancestors().nth(2).is_some_and(|entries| entries.ends_with("store/v1"))
+    }
+
     pub fn build_folder(&self, id: &str) -> PathBuf {
         self.home.join("builds").join(id)
     }
@@ -217,9 +247,22 @@ impl Store {
     }
 
     pub fn ids(&self) -> io::Result<Vec<String>> {
-        fs_err::read_dir(self.entries_folder())?
-            .map(|child| Ok(child?.file_name().to_string_lossy().into()))
-            .collect()
+        self.own_names("store/v1")
+    }
+
+    /// What ponypack put in one of its folders. A home that was chosen carelessly, such as `~`,
+    /// may have had a `downloads` or a `builds` of its own.
+    fn own_names(&self, folder: &str) -> io::Result<Vec<String>> {
+        let is_hash =
+            |text: &str, size| text.len() == size && text.bytes().all(|b| b.is_ascii_hexdigit());
+        let is_own = |name: &String| {
+            name.starts_with(".ponypack-")
+                || name.split_once('-').is_some_and(|(key, _)| is_hash(key, 32))
+                || is_hash(name.trim_end_matches(".part"), 64)
+        };
+        let names = fs_err::read_dir(self.home.join(folder))?
+            .map(|child| Ok(child?.file_name().to_string_lossy().into()));
+        Ok(names.collect::<io::Result<Vec<String>>>()?.into_iter().filter(is_own).collect())
     }
 
     /// Takes the sole right to make an entry, and an empty folder to make it in.

@@ -68,11 +68,11 @@ impl Store {
         if sweep == Sweep::Everything {
             self.clear_unused("builds")?;
             if let Some(_lock) = self.monopolise(DOWNLOADS_LEASE)? {
-                ["downloads", "apt", "conda", "objects"]
-                    .into_iter()
-                    .flat_map(|folder| fs_err::read_dir(self.home.join(folder)))
-                    .flatten()
-                    .try_for_each(|child| os::remove_all(&child?.path()))?;
+                for name in self.own_names("downloads")? {
+                    os::remove_all(&self.home.join("downloads").join(name))?;
+                }
+                os::remove_all(&self.indexes_folder())?;
+                os::remove_all(&self.objects_folder())?;
             }
         }
         Ok(Collected { kept: total - removed.len(), removed })
@@ -142,10 +142,9 @@ impl Store {
     }
 
     fn clear_unused(&self, folder: &str) -> io::Result<()> {
-        for child in fs_err::read_dir(self.home.join(folder))? {
-            let child = child?;
-            if let Some(_lock) = self.monopolise(&child.file_name().to_string_lossy())? {
-                os::remove_all(&child.path())?;
+        for id in self.own_names(folder)? {
+            if let Some(_lock) = self.monopolise(&id)? {
+                os::remove_all(&self.home.join(folder).join(id))?;
             }
         }
         Ok(())

@@ -178,3 +178,51 @@ fn keys_and_content_hashes_are_stable() {
         "7bf975067bc65239cad299d649a5a6ce02b05079991ac445fc2a2b14575ff6d9"
     );
 }
+
+#[test]
+fn gc_leaves_what_a_carelessly_chosen_home_held_before() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    let folders = ["downloads", "builds", "staging", "conda", "apt", "objects", "store/v1"];
+    let mine = folders.map(|folder| world.write(&format!("{folder}/my-file"), "mine"));
+    let download = world.write(&format!("downloads/{}", sha256(b"")), "");
+    world.ok(["gc", "--all", "--home", "."]);
+    world.ok(["repair", "--home", "."]);
+    assert_eq!(mine.iter().find(|file| !file.exists()), None);
+    assert!(!download.exists());
+}
+
+#[test]
+fn an_entry_that_was_emptied_through_its_link_is_made_again() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    world.ok(["build", "top"]);
+    // Longer than a tick of the file system's clock.
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    world.write("result/mine.txt", "mine");
+    world.ok(["build", "top"]);
+    assert_eq!(world.read("result/mine.txt"), "mine");
+    fs::remove_file(world.path("result/leaf.txt")).unwrap();
+    assert_says(&world.ok(["build", "top", "--dry-run"]).stdout, &["-top"]);
+    world.ok(["build", "top"]);
+    assert_eq!(world.read("result/leaf.txt"), "one");
+}
+
+#[test]
+fn the_link_replaces_no_link_of_the_user_and_needs_a_folder() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    std::os::unix::fs::symlink(world.write("mine", "mine"), world.path("result")).unwrap();
+    assert_says(&world.fails(["build", "leaf"]), &["not a link that ponypack made"]);
+    assert_says(&world.fails(["build", "leaf", "-o", "no/link"]), &["no folder `no`"]);
+    assert_eq!((&*world.read("result"), world.stored().len()), ("mine", 0));
+}
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    let empty = ["HOME", "MIRROR", "CACHE", "TIMEOUT"].map(|name| (format!("PONYPACK_{name}"), ""));
+    let built = ok(world.command(["build", "leaf"]).envs(empty)).stdout;
+    assert_says(&built, &["/ponypack/store/v1/"]);
+}
