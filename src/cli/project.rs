@@ -128,6 +128,11 @@ impl Fetch {
                 .filter(|step| matches!(step.action, Action::Fetch(_)))
                 .collect::<Vec<_>>(),
         )?;
+        for step in &steps {
+            if let Action::Fetch(fetch) = &step.action {
+                session.fetcher.restock(fetch)?;
+            }
+        }
         let downloads = session.store.home().join("downloads");
         context.print(&json!({ "downloads": downloads }), downloads.display())
     }

@@ -188,6 +188,21 @@ impl Fetcher {
         })
     }
 
+    /// Downloads again whatever `gc --all` removed, or a binary cache made needless.
+    pub fn restock(&self, fetch: &Fetch) -> Result<(), FetchError> {
+        let _lease = self.store.lease(DOWNLOADS_LEASE)?;
+        let is_lacking = |item: &Item| match item.input.pin {
+            Pin::Commit(_) => false,
+            pin => !self.download_path(pin.digest()).exists(),
+        };
+        if fetch.items.iter().any(is_lacking) {
+            let downloads = self.store.home().join("downloads");
+            let scratch = tempfile::Builder::new().prefix(".ponypack-").tempdir_in(downloads)?;
+            self.fetch(fetch, &scratch.path().join("out"))?;
+        }
+        Ok(())
+    }
+
     /// Where a finished download is kept.
     pub fn download_path(&self, hash: Digest) -> PathBuf {
         self.store.home().join("downloads").join(hash.to_string())

@@ -113,6 +113,14 @@ impl Lock {
     }
 }
 
+impl Request {
+    /// A query may choose the file, and it may hold a credential, so only its hash is kept.
+    pub fn url(url: &url::Url) -> Self {
+        let query = url.query().map(|query| format!("?{}", Digest::of(query.as_bytes()).short()));
+        Self::Url { url: crate::net::redacted(url) + &query.unwrap_or_default() }
+    }
+}
+
 impl std::fmt::Display for Request {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

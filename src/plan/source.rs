@@ -6,7 +6,6 @@ use super::{Action, Fetch, Import, Item, Origin, PlanError, Planner, Scope};
 use crate::bundle::{Input, Pin};
 use crate::fetch::FetchError;
 use crate::lock::{Package, Request};
-use crate::net::redacted;
 use crate::project::recipe::Source;
 use crate::project::{Definition, Text};
 use crate::tree::{Digest, Node, Selection, Tree, TreePath};
@@ -54,6 +53,12 @@ impl Planner<'_> {
         }
         let (select, exclude) = (scope.globs(&source.select)?, scope.globs(&source.exclude)?);
         if let Some(path) = &source.path {
+            if source.strip != 0 || source.file.is_some() || source.reroot_links {
+                let message =
+                    "a `path` is taken as it is, without `strip`, `file` or `reroot-links`";
+                let help = "name the inner folder; to unpack a local archive, give a `file:` URL";
+                return Err(scope.mistake(path, message, help).into());
+            }
             let place = scope.document.path(&scope.text(path)?);
             if !place.exists() {
                 return Err(scope
@@ -161,9 +166,8 @@ impl Planner<'_> {
             (Some(sha256), None, _) => Some(Pin::Sha256(sha256)),
             (None, Some(tree), _) => Some(Pin::Tree(tree)),
             (None, None, Some(url)) => {
-                let packages = self.pins.get(&Request::Url { url: redacted(url) }, || {
-                    self.registries.resolve_url(name, url)
-                })?;
+                let packages =
+                    self.pins.get(&Request::url(url), || self.registries.resolve_url(name, url))?;
                 packages.first().map(|package| Pin::Sha256(package.sha256))
             }
             _ => None,

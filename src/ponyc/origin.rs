@@ -137,7 +137,7 @@ impl Finder<'_> {
         } else if self.session.project.path.is_none() {
             return self.download(url);
         }
-        let pinned = self.pinned(&Request::Url { url: redacted(url) }, || {
+        let pinned = self.pinned(&Request::url(url), || {
             Ok(Package {
                 name: SOURCE.into(),
                 version: String::new(),

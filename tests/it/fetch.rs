@@ -304,6 +304,9 @@ fn channel(version: &'static str) -> Server {
 #[test]
 fn conda_packages_are_solved_once_and_locked_by_name() {
     let world = World::new();
+    // Any build pins the sandbox's packages, which leaves only `tool` to be missed.
+    world.manifest("[recipe.other.write]\nfile = ''");
+    world.ok(["build", "other"]);
     world.manifest("[source.tool]\nconda = ['tool']\nchannel = 'ours'\nsubdir = 'noarch'\n");
     assert_says(
         &world.fails(["build", "tool", "--locked"]),
@@ -319,4 +322,36 @@ fn conda_packages_are_solved_once_and_locked_by_name() {
     assert!(lock.contains("noarch/tool-1.0-0.conda") && !lock.contains("://"));
     world.ok(["build", "tool", "--locked", "--conda-mirror", &newer.url]);
     assert_eq!((newer.requests().len(), world.read("ponypack.lock")), (0, lock));
+}
+
+#[test]
+fn urls_that_differ_only_in_their_query_have_a_pin_each() {
+    let server = Server::start(|request| Reply::ok(tar(&[("n", &[b'0' + request.number as u8])])));
+    let world = World::new();
+    for version in ["0", "1"] {
+        world.manifest(format!("[source.thing]\nurl = '{}/get?version={version}'", server.url));
+        world.ok(["build", "thing"]);
+        assert_eq!(world.read("result/n"), version);
+    }
+}
+
+#[test]
+fn fetch_brings_back_the_downloads_of_what_is_stored() {
+    let server = Server::start(|_| Reply::ok(archive()));
+    let world = at(&server);
+    let no_sandbox = "[recipe.sandbox-bubblewrap.write]\nnothing = ''\n";
+    world.manifest(world.read("ponypack.toml") + no_sandbox + &stand_in_manifest(None));
+    world.ok(["build", "thing"]);
+    world.ok(["gc", "--all"]);
+    let downloads = world.ok(["fetch"]).path();
+    assert_eq!(fs::read(downloads.join(sha256(&archive()))).unwrap(), archive());
+    assert_eq!(fs::read_dir(downloads).unwrap().count(), 1);
+}
+
+#[test]
+fn a_path_refuses_the_keys_that_only_archives_heed() {
+    let world = World::new();
+    world.write("folder/top/file", "");
+    world.manifest("[source.thing]\npath = 'folder'\nstrip = 1");
+    assert_says(&world.fails(["build", "thing"]), &["without `strip`", "`file:` URL"]);
 }
