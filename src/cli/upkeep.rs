@@ -65,6 +65,7 @@ impl Repair {
         }
 
         let (prefix, mut mended) = (self.prefix.open(context)?, Vec::new());
+        let mut outcome = Ok(());
         if !prefix.list()?.is_empty() {
             let supply = |name: &str| {
                 let is_wanted = |entry: &crate::store::Entry| {
@@ -78,15 +79,16 @@ impl Repair {
                     .filter_map(|id| store.entry(&store.lease(&id).ok()?));
                 stored.chain(std::iter::once_with(build).flatten()).find(is_wanted)
             };
-            for (name, damage) in prefix.lock()?.repair(supply)? {
-                report.push(format!("mended {name}:\n{}", bullets(&damage)));
-                mended.push(name);
-            }
+            outcome = prefix.lock()?.repair(supply, |name, damage| {
+                report.push(format!("mended {name}:\n{}", bullets(damage)));
+                mended.push(name.to_owned());
+            });
         }
-        if report.is_empty() {
+        if report.is_empty() && outcome.is_ok() {
             context.reporter.note("nothing is damaged");
         }
-        context.print(&json!({ "discarded": damaged, "mended": mended }), lines(report))
+        context.print(&json!({ "discarded": damaged, "mended": mended }), lines(report))?;
+        Ok(outcome?)
     }
 }
 

@@ -4,9 +4,11 @@ mod linux;
 pub mod sdks;
 
 use std::fmt::Display;
+use std::path::Path;
 
 use serde::Serialize;
 
+use crate::os;
 use crate::platform::Platform;
 use crate::prefix::Prefix;
 use crate::sandbox::Isolation;
@@ -92,7 +94,7 @@ fn isolation(session: &Session) -> Result<Finding, SessionError> {
     Ok(match session.executor()?.sandbox()?.isolation() {
         level
             if level == Isolation::Namespaces
-                || (!crate::os::HAS_NAMESPACES && level == crate::os::confine::LEVEL) =>
+                || (!os::HAS_NAMESPACES && level == os::confine::LEVEL) =>
         {
             Finding::fine("isolation", level)
         }
@@ -105,18 +107,31 @@ fn isolation(session: &Session) -> Result<Finding, SessionError> {
 }
 
 fn installation(prefix: &Prefix) -> Finding {
-    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder == prefix.bin());
-    match (prefix.check_place(), prefix.active()) {
-        (Err(error), _) => Finding::broken("prefix", &error),
-        (Ok(()), None) => Finding::fine("prefix", "nothing is installed"),
-        (Ok(()), Some(active)) if on_path || !prefix.bin().exists() => {
-            Finding::fine("prefix", format!("{active} is active"))
-        }
-        (Ok(()), Some(active)) => Finding::limited(
-            "prefix",
-            format!("{active} is active"),
-            format!("add `{}` to `PATH`", prefix.bin().display()),
-        ),
+    let versions = match prefix.check_place().and_then(|()| prefix.list()) {
+        Ok(versions) => versions,
+        Err(error) => return Finding::broken("prefix", &error),
+    };
+    let Some(active) = versions.iter().find(|version| version.active) else {
+        return match versions.len() {
+            0 => Finding::fine("prefix", "nothing is installed"),
+            _ => Finding::limited("prefix", "no version is active", "run `ponypack switch`"),
+        };
+    };
+    let (detail, bin) = (format!("{} is active", active.name), prefix.bin());
+    let real = |path: &Path| os::real_path(path).ok();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = std::env::split_paths(&path);
+    if !os::entry_point(&bin, "ponyc").exists() {
+        return Finding::fine("prefix", format!("{detail}, and has no compiler"));
     }
+    let remedy = match folders.find(|folder| os::entry_point(folder, "ponyc").exists()) {
+        Some(first) if real(&first) == real(&bin) => return Finding::fine("prefix", detail),
+        Some(first) => format!(
+            "`{}` has another ponyc; put `{}` before it on `PATH`",
+            first.display(),
+            bin.display()
+        ),
+        None => format!("add `{}` to `PATH`", bin.display()),
+    };
+    Finding::limited("prefix", detail, remedy)
 }

@@ -4,13 +4,13 @@ use std::env::consts::EXE_SUFFIX;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Prefix, PrefixError};
+use super::{Prefix, PrefixError, State};
 use crate::{checkpoint, os};
 
 /// Only these are linked into `bin/`, so that the system's clang is never shadowed.
 const PROGRAMS: [&str; 4] = ["ponyc", "pony-lsp", "pony-lint", "pony-doc"];
 const CURRENT: &str = "current";
-const CURRENT_FROM_BIN: &str = "../lib/pony/current";
+const CURRENT_FROM_ROOT: &str = "lib/pony/current";
 
 pub(super) fn has_compiler(bundle: &Path) -> bool {
     programs(bundle).next().is_some()
@@ -30,8 +30,11 @@ impl Prefix {
     /// Fails if activating `bundle` would replace something that is not ours.
     pub(super) fn check_links(&self, bundle: &Path) -> Result<(), PrefixError> {
         let is_present = |path: &PathBuf| path.symlink_metadata().is_ok();
-        let names_a_sibling = self.active().is_some_and(|name| !name.contains(['/', '\\']));
-        let current = Some(self.folder(CURRENT)).filter(|_| !names_a_sibling);
+        let ours = State::read(self)?.versions;
+        let is_ours = self.active().is_some_and(|name| {
+            ours.contains(&name) || !(name.contains(['/', '\\']) || self.folder(&name).exists())
+        });
+        let current = Some(self.folder(CURRENT)).filter(|_| !is_ours);
         let strangers = programs(bundle)
             .filter(|program| !self.is_linked(program))
             .map(|program| os::entry_point(&self.bin(), program));
@@ -47,7 +50,7 @@ impl Prefix {
         // These lead through `current`, so they change nothing until it does.
         for program in programs(&bundle).filter(|program| !self.is_linked(program)) {
             os::create_public_folders(&self.bin())?;
-            os::write_entry_point(&self.bin(), CURRENT_FROM_BIN, program)?;
+            os::write_entry_point(&self.bin(), &self.current_from_bin(), program)?;
         }
         if self.active().as_deref() != Some(name) {
             checkpoint::reach("prefix.switch")?;
@@ -75,6 +78,16 @@ impl Prefix {
     }
 
     fn is_linked(&self, program: &str) -> bool {
-        os::is_entry_point(&self.bin(), CURRENT_FROM_BIN, program)
+        os::is_entry_point(&self.bin(), &self.current_from_bin(), program)
+    }
+
+    /// Where `bin` is itself a link, as among dotfiles, `..` leads from the folder behind it.
+    fn current_from_bin(&self) -> String {
+        let (Ok(bin), Ok(root)) = (os::real_path(&self.bin()), os::real_path(&self.root)) else {
+            return format!("../{CURRENT_FROM_ROOT}");
+        };
+        let shared = bin.iter().zip(&root).take_while(|(one, other)| one == other).count();
+        let down = root.iter().skip(shared).map(|part| format!("{}/", part.to_string_lossy()));
+        "../".repeat(bin.iter().count() - shared) + &String::from_iter(down) + CURRENT_FROM_ROOT
     }
 }

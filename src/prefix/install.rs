@@ -56,12 +56,13 @@ impl Locked<'_> {
     }
 
     /// Mends every installed version from the bundle that `supply` finds for its name, and
-    /// returns what was wrong with each.
+    /// tells `mended` what was wrong with each. One that is past mending stops none of the others.
     pub fn repair(
         &mut self,
         supply: impl Fn(&str) -> Option<Entry>,
-    ) -> Result<Vec<(String, Vec<Difference>)>, PrefixError> {
-        let mut mended = Vec::new();
+        mut mended: impl FnMut(&str, &[Difference]),
+    ) -> Result<(), PrefixError> {
+        let mut outcome = Ok(());
         for name in &self.state.versions {
             os::remove_all(&self.stamp_path(name))?;
             let folder = self.prefix.folder(name);
@@ -70,12 +71,13 @@ impl Locked<'_> {
                 Err(error) => format!("- {error}"),
             };
             if !problems.is_empty() {
-                let source = supply(name)
-                    .ok_or_else(|| PrefixError::Irreparable { name: name.clone(), problems })?;
-                mended.push((
-                    name.clone(),
-                    self.mend(name, &source.path(), &Inventory::read(&source.path())?.tree)?,
-                ));
+                let Some(source) = supply(name) else {
+                    let lost = PrefixError::Irreparable { name: name.clone(), problems };
+                    outcome = outcome.and(Err(lost));
+                    continue;
+                };
+                let tree = Inventory::read(&source.path())?.tree;
+                mended(name, &self.mend(name, &source.path(), &tree)?);
             }
         }
         if let Some(active) =
@@ -83,7 +85,7 @@ impl Locked<'_> {
         {
             self.prefix.activate(&active)?;
         }
-        Ok(mended)
+        outcome
     }
 
     fn add(&mut self, name: &str, source: &Path, tree: &Tree) -> Result<(), PrefixError> {

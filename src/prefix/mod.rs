@@ -223,8 +223,9 @@ impl Locked<'_> {
         let names = || self.state.versions.iter().map(String::as_str);
         let start = wanted.trim_end_matches('/').trim_start_matches('v');
         let begins = |name: &&str| {
+            // A hash may be cut anywhere, but 0.6 does not mean 0.69.
             name.strip_prefix(start)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']))
+                .is_some_and(|rest| !rest.contains('-') || rest.starts_with(['-', '.']))
         };
         let unknown = |help| PrefixError::Unknown { name: wanted.into(), help };
         match names().filter(begins).collect::<Vec<_>>()[..] {

@@ -220,3 +220,55 @@ fn a_bundle_that_needs_a_newer_c_library_is_refused_with_both_versions() {
     assert_says(&refusal, &["needs glibc 9.99, and this machine has glibc 2."]);
     assert_eq!(active_compiler(&world), "one");
 }
+
+#[test]
+fn a_bin_folder_that_is_a_link_gets_links_that_work() {
+    let world = World::new();
+    world.write("dotfiles/scripts/bin/mine", "");
+    fs::create_dir(world.path("prefix")).unwrap();
+    symlink("../dotfiles/scripts/bin", world.path("prefix/bin")).unwrap();
+    let name = install(&world, Some("one"));
+    assert_eq!(active_compiler(&world), "one");
+    run(&world, &["uninstall", &name[..name.len() - 3]]);
+    assert_eq!(fs::read_dir(world.path("prefix/bin")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_current_link_of_the_user_is_not_replaced() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    world.write("prefix/lib/pony/0.60.0/bin/ponyc", "upstream's");
+    symlink("0.60.0", world.path("prefix/lib/pony/current")).unwrap();
+    assert_says(&fails(&mut world.stand_in(&["install"])), &["current` is in the way"]);
+    assert_eq!(world.read("prefix/lib/pony/current/bin/ponyc"), "upstream's");
+}
+
+#[test]
+fn a_version_past_mending_does_not_stop_the_repair_of_another() {
+    for (lost, kept) in [("one", "two"), ("two", "one")] {
+        let world = World::new();
+        let names = [lost, kept].map(|word| install(&world, Some(word)));
+        run(&world, &["gc"]);
+        for name in &names {
+            world.write(&format!("prefix/lib/pony/{name}/bin/ponyc"), "");
+        }
+        assert_says(&fails(&mut world.stand_in(&["repair"])), &[&names[0], "cannot supply"]);
+        assert_eq!(active_compiler(&world), kept);
+    }
+}
+
+#[test]
+fn doctor_sees_a_shadowed_compiler_and_a_deleted_version() {
+    let world = World::new();
+    let [_, two] = ["one", "two"].map(|word| install(&world, Some(word)));
+    world.write("ponyup/ponyc", "");
+    let doctor = |folders: [&str; 2]| {
+        let path = std::env::join_paths(folders.map(|folder| world.path(folder))).unwrap();
+        let output = world.stand_in(&["doctor"]).env("PATH", path).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_says(&doctor(["prefix/bin", "ponyup"]), &[&format!("ok      prefix: {two}")]);
+    assert_says(&doctor(["ponyup", "prefix/bin"]), &["ponyup` has another ponyc"]);
+    fs::remove_dir_all(world.path(&format!("prefix/lib/pony/{two}"))).unwrap();
+    assert_says(&doctor(["prefix/bin", "ponyup"]), &["no version is active"]);
+}
