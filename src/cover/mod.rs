@@ -25,7 +25,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use build::Build;
 use choice::Choice;
@@ -35,6 +36,7 @@ pub use error::CoverError;
 use flags::Flags;
 use program::Program;
 pub use report::{Branch, Counts, File, Function, Ratio, Report, Summary};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use toolchain::Toolchain;
 
 use crate::events::Reporter;
@@ -158,11 +160,26 @@ fn run(executable: &Path, request: &Request) -> Result<ExitStatus, CoverError> {
     let mut command = Command::new(executable);
     // The variable would send the counts elsewhere.
     command.args(&request.arguments).env_remove("LLVM_PROFILE_FILE").stdout(output);
-    // Ctrl-C reaches the program too. Outliving it is how a server gets its report.
-    let interrupt =
-        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
-    let ending =
-        command.status().map_err(|source| CoverError::Start { program: executable.into(), source });
-    signal_hook::low_level::unregister(interrupt);
-    ending
+    // Outliving the program is how a server, or a test that hangs, gets its report.
+    // Ctrl-C reaches the program by itself; a request to end is passed on.
+    let asked_to_end = Arc::new(AtomicBool::new(false));
+    let handlers = [
+        signal_hook::flag::register(SIGINT, Arc::default())?,
+        signal_hook::flag::register(SIGTERM, asked_to_end.clone())?,
+    ];
+    let ending = command.spawn().and_then(|mut program| {
+        loop {
+            if let Some(ending) = program.try_wait()? {
+                break Ok(ending);
+            }
+            if asked_to_end.swap(false, Ordering::Relaxed) {
+                crate::os::terminate(&mut program)?;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    });
+    for handler in handlers {
+        signal_hook::low_level::unregister(handler);
+    }
+    ending.map_err(|source| CoverError::Start { program: executable.into(), source })
 }

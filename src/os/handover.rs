@@ -31,3 +31,14 @@ pub fn keep_open(file: &File) -> io::Result<()> {
 pub fn keep_open(_file: &File) -> io::Result<()> {
     Ok(())
 }
+
+/// Asks a child to end, in the way that it can catch where there is one.
+pub fn terminate(child: &mut std::process::Child) -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process};
+        Ok(kill_process(Pid::from_child(child), Signal::TERM)?)
+    }
+    #[cfg(not(unix))]
+    child.kill()
+}

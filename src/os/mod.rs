@@ -16,7 +16,7 @@ mod windows;
 mod windows_rules;
 
 pub use exchange::exchange;
-pub use handover::{PATH_SEPARATOR, become_command, keep_open};
+pub use handover::{PATH_SEPARATOR, become_command, keep_open, terminate};
 
 pub use positioned::{open_uncached, read_at, start_writeback, write_at};
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use ponypack::os;
 use serde_json::Value;
@@ -104,6 +104,7 @@ with_each_compiler!(
     genhtml_agrees_with_the_table,
     a_failure_stays_one_and_loses_no_count,
     an_interrupted_program_gets_its_report,
+    a_request_to_end_reaches_the_program,
     a_shortfall_fails_after_the_reports_are_written,
     a_browser_shows_markup_as_text,
 );
@@ -167,14 +168,27 @@ fn a_failure_stays_one_and_loses_no_count(project: &Project) {
     }
 }
 
-fn an_interrupted_program_gets_its_report(project: &Project) {
+/// Sends a signal to `cover` alone, while the program waits for input.
+fn signalled(project: &Project, signal: &str) -> Child {
     let mut command = project.cover(&["shims", "--lcov", "all.info", "--", "wait", "for", "input"]);
     let mut cover =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut greeting = String::new();
     BufReader::new(cover.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
     assert_eq!(greeting, "hello from C 2\n");
-    support::ok(Command::new("sh").args(["-c", "kill -INT $0", &cover.id().to_string()]));
+    support::ok(Command::new("sh").args(["-c", "kill -$0 $1", signal, &cover.id().to_string()]));
+    cover
+}
+
+fn a_request_to_end_reaches_the_program(project: &Project) {
+    let mut cover = signalled(project, "TERM");
+    let _still_open = cover.stdin.take();
+    assert_eq!(cover.wait().unwrap().code(), Some(143));
+    assert_says(&project.world.read("all.info"), &["DA:8,1\n"]);
+}
+
+fn an_interrupted_program_gets_its_report(project: &Project) {
+    let mut cover = signalled(project, "INT");
     // Waiting closes the input, which ends the program.
     assert!(cover.wait().unwrap().success());
     assert_says(&project.world.read("all.info"), &["DA:15,1\n"]);
