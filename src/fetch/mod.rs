@@ -57,7 +57,9 @@ pub enum FetchError {
         attempts: Vec<FetchError>,
     },
     #[error("cannot resolve {request}: {problem}")]
-    #[diagnostic(help("check the package names and versions"))]
+    #[diagnostic(help(
+        "check the package names and versions, and that the channel can be reached"
+    ))]
     Unresolved { request: String, problem: String },
     #[error("cannot resolve {request}: no package matches `{spec}`")]
     #[diagnostic(help("check the package names and versions"))]

@@ -129,6 +129,11 @@ impl Pins {
         if *current == self.saved {
             return Ok(());
         }
-        crate::os::write_atomically(&self.path, current.to_toml().as_bytes())
+        // Another run may have added pins of its own since this one read the file.
+        let on_disk = Document::read(&self.path).ok().filter(|_| self.mode != Mode::Update);
+        let mut merged =
+            on_disk.and_then(|document| Lock::parse(&document).ok()).unwrap_or_default();
+        merged.pins.extend(current.pins.clone());
+        crate::os::write_atomically(&self.path, merged.to_toml().as_bytes())
     }
 }
