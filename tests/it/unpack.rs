@@ -102,7 +102,8 @@ fn archives_from_real_programs_give_the_tree_that_went_in() {
 #[test]
 fn every_way_out_is_refused_by_name() {
     use EntryType::{Directory, Link, Regular, Symlink};
-    let cases: [(&[(EntryType, &str, &str)], &str); 7] = [
+    type Entry = (EntryType, &'static str, &'static str);
+    let cases: [(&[Entry], &str); 7] = [
         (&[(Regular, "../sibling/planted", "")], "leads outside"),
         (&[(Regular, "/planted", "")], "leads outside"),
         (
