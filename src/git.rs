@@ -73,7 +73,9 @@ impl Remote {
     pub fn new(address: &str, base: &Path) -> Self {
         let remote = Self(address.into());
         if remote.is_local() && !address.starts_with("file:") {
-            Self(base.join(address).display().to_string())
+            let path =
+                crate::os::expand_home(Path::new(address)).unwrap_or_else(|_| address.into());
+            Self(base.join(path).display().to_string())
         } else {
             remote
         }

@@ -120,17 +120,22 @@ impl Platform {
         let lower = name.trim().to_lowercase().replace("x86-64", "x86_64");
         let words = lower.split('-').enumerate().map(|(place, word)| {
             // A system may be followed by its version, as in `freebsd14.2`.
-            let is_version = |letter: char| place > 0 && (letter.is_ascii_digit() || letter == '.');
+            let is_system = place > 0 && !word.ends_with("64");
+            let is_version = |letter: char| is_system && (letter.is_ascii_digit() || letter == '.');
             let word = word.trim_end_matches(is_version);
             TABLE.spellings.get(word).map_or(word, String::as_str)
         });
         let plain = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-        Self::all().iter().find(|platform| platform.name == plain).ok_or_else(|| UnknownPlatform {
-            name: name.into(),
-            help: crate::project::suggestion(
-                &plain,
-                Self::all().iter().map(|platform| platform.name.as_str()),
-            ),
+        Self::all().iter().find(|platform| platform.name == plain).ok_or_else(|| {
+            let names = Self::all().iter().map(|platform| platform.name.as_str());
+            // Part of a name, such as `arm64`, is no misspelling of any one of them.
+            let fits =
+                |name: &&str| plain.split('-').all(|word| name.split('-').any(|own| own == word));
+            let help = match Vec::from_iter(names.clone().filter(fits)) {
+                fitting if fitting.is_empty() => crate::project::suggestion(&plain, names),
+                fitting => format!("give the whole name: `{}`", fitting.join("`, `")),
+            };
+            UnknownPlatform { name: name.into(), help }
         })
     }
 

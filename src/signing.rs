@@ -39,6 +39,9 @@ pub enum SigningError {
     #[error("its signature is missing or malformed")]
     #[diagnostic(help("download it again; if that does not help, ask its publisher"))]
     Malformed,
+    #[error("the spaces, line endings or first line of its signature have been changed")]
+    #[diagnostic(help("copy the signature byte for byte; in git, mark `*.minisig` as `-text`"))]
+    Reformatted,
     #[error("it is signed by the key {id}, which is not trusted")]
     #[diagnostic(help("if you trust the publisher, pass their public key with `--trusted-key`"))]
     UnknownKey { id: String },
@@ -63,8 +66,13 @@ impl PublicKey {
 
     /// Takes the key itself, or the path of its file.
     pub fn load(given: &str) -> Result<Self, SigningError> {
-        given.parse().or_else(|error| std::fs::read_to_string(given).map_err(|_| error)?.parse())
+        given.parse().or_else(|error| read_key_file(given).map_err(|_| error)?.parse())
     }
+}
+
+/// Its errors leave out the name, which may be a secret in the wrong place.
+fn read_key_file(given: &str) -> io::Result<String> {
+    std::fs::read_to_string(os::expand_home(Path::new(given))?)
 }
 
 fn key_id(number: &[u8]) -> String {
@@ -100,7 +108,7 @@ impl SecretKey {
             |reason: &dyn fmt::Display| SigningError::BadSecretKey { reason: reason.to_string() };
         let text = match given.trim_start() {
             text if text.starts_with(KEY_FILE_START) => text.into(),
-            _ => std::fs::read_to_string(given).map_err(|error| bad(&error))?,
+            _ => read_key_file(given).map_err(|error| bad(&error))?,
         };
         let boxed = SecretKeyBox::from(text);
         let opened = boxed.clone().into_unencrypted_secret_key().or_else(|error| match password {
@@ -164,7 +172,7 @@ impl<'a> Signature<'a> {
             && (boxed.to_string() != text
                 || !boxed.untrusted_comment().is_ok_and(|comment| comment == MARK))
         {
-            return Err(SigningError::Malformed);
+            return Err(SigningError::Reformatted);
         }
         match trusted.iter().find(|key| key.0.keynum() == boxed.keynum()) {
             Some(key) => Ok(Self { boxed, key }),

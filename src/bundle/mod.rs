@@ -96,6 +96,19 @@ impl Description {
         }
     }
 
+    /// These become names of folders, in the bundle and in a prefix.
+    fn check_names(&self) -> Result<(), BundleError> {
+        let is_plain = |name: &str| TreePath::new(name).is_ok_and(|path| path.file_name() == name);
+        let version = self.version_name();
+        let mut names = [&version, &self.arch, &self.host].into_iter().chain(&self.targets);
+        match names.find(|name| !is_plain(name)) {
+            Some(name) => {
+                Err(BundleError::Damaged { problem: format!("`{name}` cannot name a folder") })
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn has(&self, component: Component) -> bool {
         self.components.contains(&component)
     }
@@ -176,7 +189,9 @@ impl Inventory {
             TreePath::new(INVENTORY)?,
             Node::File { size: json.len() as u64, executable: false, digest: Digest::of(json) },
         );
-        Ok(Self { description: serde_json::from_value(bundle).map_err(damaged)?, tree })
+        let description: Description = serde_json::from_value(bundle).map_err(damaged)?;
+        description.check_names()?;
+        Ok(Self { description, tree })
     }
 
     /// The version with a short content hash, which no other bundle shares.

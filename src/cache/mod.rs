@@ -4,7 +4,7 @@
 
 mod blob;
 mod client;
-mod delta;
+pub mod delta;
 mod entry;
 mod likeness;
 mod local;

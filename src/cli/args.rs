@@ -1,9 +1,11 @@
 //! The command line. Each command's own arguments stand beside its code.
 
+use std::any::TypeId;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use url::Url;
 
 use crate::sandbox::Isolation;
@@ -17,6 +19,24 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
+}
+
+impl Cli {
+    pub fn as_typed() -> Self {
+        let matches = with_home_in_paths(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+/// A shell leaves the `~` of `--out=~/dist` alone, which would make a folder of that name.
+fn with_home_in_paths(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(with_home_in_paths).mut_args(|argument| {
+        if argument.get_value_parser().type_id() != TypeId::of::<PathBuf>() {
+            return argument;
+        }
+        argument
+            .value_parser(PathBufValueParser::new().try_map(|path| crate::os::expand_home(&path)))
+    })
 }
 
 #[derive(Debug, Subcommand)]

@@ -21,7 +21,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
 use miette::{IntoDiagnostic, MietteHandlerOpts, Result};
 use serde::Serialize;
 
@@ -34,7 +33,7 @@ use args::{Cli, Command, Global};
 
 pub fn main() -> ExitCode {
     forget_empty_variables();
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::as_typed();
     // Unwrapped lines keep paths and hashes whole for copying.
     let _ = miette::set_hook(Box::new(|_| {
         Box::new(MietteHandlerOpts::new().wrap_lines(false).build())

@@ -4,19 +4,19 @@
 //! ponyc compiles and links that copy as it would the original. The probes count through the
 //! bundle's profiling runtime, as do the shims, which the bundle's clang compiles.
 
-mod booleans;
+pub mod booleans;
 mod build;
 mod choice;
-mod conditions;
+pub mod conditions;
 mod copy;
-mod counters;
+pub mod counters;
 mod error;
-mod flags;
-mod pony;
-mod probes;
+pub mod flags;
+pub mod pony;
+pub mod probes;
 mod program;
-mod report;
-mod shims;
+pub mod report;
+pub mod shims;
 #[cfg(test)]
 mod tests;
 mod toolchain;

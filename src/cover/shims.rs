@@ -39,8 +39,12 @@ impl Instance {
     /// Where a place in a macro is used in the function itself.
     fn site(&self, line: u64, column: u64, file: u64) -> (u64, u64) {
         let expansion =
-            self.regions.iter().find(|region| region[7] == EXPANSION && region[6] == file);
-        expansion.map_or((line, column), |region| self.site(region[0], region[1], region[5]))
+            |file| self.regions.iter().find(|region| region[7] == EXPANSION && region[6] == file);
+        let outwards = std::iter::successors(expansion(file), |region| expansion(region[5]));
+        outwards
+            .take(self.regions.len())
+            .last()
+            .map_or((line, column), |region| (region[0], region[1]))
     }
 }
 

@@ -87,11 +87,19 @@ impl Lock {
                 commits: file.git.into_iter().map(|pin| (pin.reference, pin.commit)).collect(),
             }),
             outcome => {
-                let format = document.parse::<Header>()?.format;
+                let damaged = |mistake: Box<Mistake>| {
+                    mistake.with_help(
+                        "restore the file, or write it anew with `ponypack lock --update`",
+                    )
+                };
+                let format = document.parse::<Header>().map_err(damaged)?.format;
                 let message = format!("this ponypack reads lock files of format {FORMAT} only");
                 let newer =
                     || document.mistake(format.span(), message, Some("upgrade ponypack".into()));
-                Err(outcome.err().filter(|_| *format.get_ref() == FORMAT).unwrap_or_else(newer))
+                Err(outcome
+                    .err()
+                    .filter(|_| *format.get_ref() == FORMAT)
+                    .map_or_else(newer, damaged))
             }
         }
     }

@@ -68,7 +68,7 @@ pub fn location(text: &str, place: impl FnOnce(&str) -> std::path::PathBuf) -> i
         return Url::parse(text)
             .map_err(|error| io::Error::other(format!("a URL is malformed: {error}")));
     }
-    Url::from_file_path(std::path::absolute(place(text))?)
+    Url::from_file_path(std::path::absolute(crate::os::expand_home(&place(text))?)?)
         .map_err(|()| io::Error::other(format!("`{text}` is not a path")))
 }
 

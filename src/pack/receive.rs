@@ -248,11 +248,10 @@ fn checksum_beside(archive: &Url, net: &Net) -> Result<Option<Checksum>, Refusal
         ("sha512", 64, Hasher::Sha512(Sha512::new())),
     ] {
         if let Some(text) = beside(archive, extension, net)? {
-            let digits =
-                text.trim_ascii().split(u8::is_ascii_whitespace).next().unwrap_or_default();
-            let wanted = hex::decode(digits)
-                .ok()
-                .filter(|hash| hash.len() == length)
+            // GNU's tools put the hash first, and BSD's put it last.
+            let wanted = text
+                .split(|byte| !byte.is_ascii_alphanumeric())
+                .find_map(|word| hex::decode(word).ok().filter(|hash| hash.len() == length))
                 .ok_or(Refusal::BadChecksumFile { extension })?;
             return Ok(Some(Checksum {
                 hasher,

@@ -1,6 +1,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use sha2::{Digest as _, Sha256, Sha512};
 use tempfile::TempDir;
 
@@ -194,5 +196,34 @@ fn a_file_that_changes_under_pack_fails_it() {
             try_pack(&sample, format),
             Err(PackError::Tree(TreeError::Changed { .. }))
         ));
+    }
+}
+
+/// Names that sort around `/`, that other systems treat specially, and that end near the hundred
+/// bytes of a tar header's field.
+fn any_name() -> impl Strategy<Value = String> {
+    prop_oneof![4 => "[ab][-.0]?", 2 => r"a[ \\\n*'ä测]b?", 1 => "a{88,92}ä?"]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_tree_comes_back_from_each_format(
+        files in prop::collection::vec(
+            ("bin|lib", prop::collection::vec(any_name(), 1..4), prop::sample::select(vec![0, 1, 511, 512, 513, 70_000])),
+            0..8,
+        )
+    ) {
+        let files = std::collections::BTreeMap::from_iter(files.into_iter().map(|(top, names, size)| {
+            // A file's name ends as no folder's does.
+            let path = format!("{top}/{}~", names.join("/"));
+            (path.clone(), noise(&path, size))
+        }));
+        let sample = Sample::new(&Vec::from_iter(files.iter().map(|(path, content)| (&**path, &**content))));
+        for format in FORMATS {
+            let received = unpack(&pack(&sample, format), &[], &Trust::default()).unwrap();
+            prop_assert_eq!(&received.tree, &sample.tree, "{:?}", format);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Turns recipes, variables and pins into a graph of keyed steps. Nothing is built here.
 
+mod budget;
 mod recipe;
 mod repository;
 mod scope;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use miette::Diagnostic;
 use thiserror::Error;
 
+use budget::Budget;
 use scope::Scope;
 pub use scope::Vars;
 pub use step::*;
@@ -62,9 +64,10 @@ pub struct Planner<'a> {
     /// Asked only for what the lock does not pin.
     registries: &'a Fetcher,
     provided: BTreeMap<String, Arc<Step>>,
-    planned: BTreeMap<String, Vec<(Vars, Arc<Step>)>>,
+    planned: BTreeMap<(String, Vars), Arc<Step>>,
     trail: Vec<(String, Vars)>,
     count: usize,
+    budget: Budget,
 }
 
 impl<'a> Planner<'a> {
@@ -77,6 +80,7 @@ impl<'a> Planner<'a> {
             planned: BTreeMap::new(),
             trail: Vec::new(),
             count: 0,
+            budget: Budget::default(),
         }
     }
 
@@ -87,9 +91,8 @@ impl<'a> Planner<'a> {
 
     /// Plans a source or recipe, with all that it uses.
     pub fn plan(&mut self, name: &str, vars: &Vars) -> Result<Arc<Step>, PlanError> {
-        let earlier =
-            self.planned.get(name).and_then(|uses| uses.iter().find(|(used, _)| used == vars));
-        if let Some(step) = self.provided.get(name).or(earlier.map(|(_, step)| step)) {
+        let usage = (name.to_owned(), vars.clone());
+        if let Some(step) = self.provided.get(name).or(self.planned.get(&usage)) {
             return Ok(step.clone());
         }
         let definitions = &self.cookbook.definitions;
@@ -100,9 +103,7 @@ impl<'a> Planner<'a> {
         let refuse = |message: String, help: &str| {
             definition.document.mistake(definition.span.clone(), message, Some(help.into()))
         };
-        if let Some(start) =
-            self.trail.iter().position(|(used, used_vars)| used == name && used_vars == vars)
-        {
+        if let Some(start) = self.trail.iter().position(|earlier| *earlier == usage) {
             let cycle: Vec<&str> =
                 self.trail[start..].iter().map(|(used, _)| used.as_str()).chain([name]).collect();
             return Err(refuse(
@@ -122,8 +123,8 @@ impl<'a> Planner<'a> {
             )
             .into());
         }
-        self.trail.push((name.into(), vars.clone()));
-        let scope = Scope::new(&definition.document, vars.clone());
+        self.trail.push(usage.clone());
+        let scope = Scope::new(&definition.document, vars.clone(), self.budget.clone());
         let action = match &definition.body {
             Body::Source(source) => self.source(name, definition, source, &scope),
             Body::Recipe(recipe) => scope
@@ -133,7 +134,7 @@ impl<'a> Planner<'a> {
         };
         self.trail.pop();
         let step = Step::new(name, action?);
-        self.planned.entry(name.into()).or_default().push((vars.clone(), step.clone()));
+        self.planned.insert(usage, step.clone());
         Ok(step)
     }
 

@@ -53,6 +53,7 @@ impl Planner<'_> {
         recipe: &Recipe,
         scope: &Scope<'_>,
     ) -> Result<Script, PlanError> {
+        self.budget.spend(super::budget::cost(script));
         let mut inputs = BTreeMap::new();
         for (name, input) in &recipe.inputs {
             if let Some(step) = self.reference(input, scope)? {
@@ -86,7 +87,7 @@ impl Planner<'_> {
         let patches = super::repository::patches(&recipe.patches, scope)?;
         let mut assembly = Assembly { patches, ..Assembly::default() };
         for copy in &recipe.copy {
-            let once = || vec![Scope::new(scope.document, scope.vars.clone())];
+            let once = || vec![scope.with_vars(scope.vars.clone())];
             for scope in
                 copy.each.as_ref().map(|each| scope.each(each)).transpose()?.unwrap_or_else(once)
             {

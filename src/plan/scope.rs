@@ -7,6 +7,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 
+use super::budget::{BYTES_PER_FUEL, Budget, MAX_FUEL, ROUND, cost};
 use crate::platform::Platform;
 use crate::project::{Document, Mistake, Text};
 use crate::tree::TreePath;
@@ -14,6 +15,7 @@ use crate::tree::TreePath;
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_fuel(Some(MAX_FUEL));
     environment
 });
 
@@ -43,14 +45,19 @@ pub(super) struct Scope<'a> {
     pub document: &'a Document,
     pub vars: Vars,
     context: Value,
+    budget: Budget,
 }
 
 type Outcome<T> = Result<T, Box<Mistake>>;
 
 impl<'a> Scope<'a> {
-    pub fn new(document: &'a Document, vars: Vars) -> Self {
+    pub fn new(document: &'a Document, vars: Vars, budget: Budget) -> Self {
         let context = Value::from_object(vars.0.clone());
-        Self { document, vars, context }
+        Self { document, vars, context, budget }
+    }
+
+    pub fn with_vars(&self, vars: Vars) -> Self {
+        Self::new(self.document, vars, self.budget.clone())
     }
 
     pub fn mistake(
@@ -64,12 +71,16 @@ impl<'a> Scope<'a> {
 
     pub fn text(&self, text: &Text) -> Outcome<String> {
         let template = text.get_ref();
+        self.spend(text, cost(template))?;
         if !template.contains("{{") && !template.contains("{%") {
             return Ok(template.clone());
         }
-        let rendered = TEMPLATES
-            .render_str(template, self.context.clone())
+        let captured = TEMPLATES
+            .template_from_str(template)
+            .and_then(|template| template.render_captured(self.context.clone()))
             .map_err(|error| self.failed(text, &error))?;
+        self.spend(text, captured.state().fuel_levels().unwrap_or_default().0)?;
+        let rendered = captured.into_output();
         // The engine drops a last newline, which a file wants.
         Ok(if template.ends_with('\n') && !rendered.is_empty() {
             rendered + "\n"
@@ -109,6 +120,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn evaluate(&self, text: &Text) -> Outcome<Value> {
+        self.spend(text, cost(text.get_ref()))?;
         let value = TEMPLATES
             .compile_expression_owned(text.get_ref().clone())
             .and_then(|expression| expression.eval(self.context.clone()));
@@ -122,7 +134,9 @@ impl<'a> Scope<'a> {
 
     pub fn each(&self, text: &Text) -> Outcome<Vec<Self>> {
         let items = self.evaluate(text)?.try_iter().map_err(|error| self.failed(text, &error))?;
-        Ok(items.map(|item| Self::new(self.document, self.vars.with("item", item))).collect())
+        let round =
+            |item| self.spend(text, ROUND).map(|()| self.with_vars(self.vars.with("item", item)));
+        items.map(round).collect()
     }
 
     /// Applies a `with` table. `host` and `target` are looked up in the platform table.
@@ -142,10 +156,29 @@ impl<'a> Scope<'a> {
                 _ => vars.set(name, value),
             }
         }
-        Ok(Self::new(self.document, vars))
+        Ok(self.with_vars(vars))
+    }
+
+    fn spend(&self, at: &Text, fuel: u64) -> Outcome<()> {
+        self.budget.spend(fuel);
+        if self.budget.is_spent() { Err(self.runaway(at)) } else { Ok(()) }
+    }
+
+    fn runaway(&self, at: &Text) -> Box<Mistake> {
+        self.mistake(
+            at,
+            format!(
+                "the plan's templates are past the limit of {MAX_FUEL} instructions or {} bytes",
+                MAX_FUEL * BYTES_PER_FUEL
+            ),
+            "shorten the loop, or make large files with a `script`",
+        )
     }
 
     fn failed(&self, text: &Text, error: &minijinja::Error) -> Box<Mistake> {
+        if error.kind() == minijinja::ErrorKind::OutOfFuel {
+            return self.runaway(text);
+        }
         let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
         let names: Vec<&str> = self.vars.0.keys().map(|name| &**name).collect();
         self.mistake(

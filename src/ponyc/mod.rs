@@ -9,7 +9,7 @@ mod origin;
 mod release;
 mod runtimes;
 mod spec;
-mod symbols;
+pub mod symbols;
 mod sysroot;
 
 use std::path::Path;

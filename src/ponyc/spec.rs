@@ -22,13 +22,16 @@ impl Spec {
     /// Relative paths start from `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, PonycError> {
         let text = text.trim();
-        let bare = text.strip_prefix('v').unwrap_or(text);
+        let bare = text
+            .strip_prefix(['v', 'V'])
+            .filter(|rest| rest.starts_with(char::is_numeric))
+            .unwrap_or(text);
         let requirement = match text {
             "" => return Err(PonycError::BadSpec { text: text.into() }),
             "latest" => Ok(VersionReq::STAR),
             // Cargo would read a bare version as "this or any compatible one".
             _ if Version::parse(bare).is_ok() => VersionReq::parse(&format!("={bare}")),
-            _ => VersionReq::parse(text),
+            _ => VersionReq::parse(bare),
         };
         if let Ok(requirement) = requirement {
             return Ok(Self::Release(requirement));
@@ -36,7 +39,7 @@ impl Spec {
         let path = match Url::parse(text) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(Self::Url(url)),
             Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
-            _ => base.join(text),
+            _ => base.join(crate::os::expand_home(Path::new(text))?),
         };
         match fs_err::canonicalize(path) {
             Ok(path) => Ok(Self::Path(path)),
@@ -72,7 +75,7 @@ mod tests {
     #[test]
     fn a_full_version_is_exact_and_the_rest_are_ranges() {
         assert!(admits("0.69.0", "0.69.0") && !admits("0.69.0", "0.69.1"));
-        assert!(admits("v0.69.0", "0.69.0"));
+        assert!(admits("v0.69.0", "0.69.0") && admits("V0.69", "0.69.1"));
         assert!(admits("0.69", "0.69.1") && !admits("0.69", "0.70.0"));
         assert!(admits(">=0.64, <0.67", "0.66.0") && admits("latest", "1.2.3"));
     }

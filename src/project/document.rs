@@ -7,7 +7,7 @@ use miette::{Diagnostic, NamedSource, SourceSpan};
 use serde::de::DeserializeOwned;
 use thiserror::Error;
 
-use super::ProjectError;
+use super::{ProjectError, advice};
 
 const SIZE_LIMIT: u64 = 4 << 20;
 
@@ -24,6 +24,13 @@ pub struct Mistake {
     span: SourceSpan,
     #[help]
     help: Option<String>,
+}
+
+impl Mistake {
+    pub fn with_help(mut self: Box<Self>, help: &str) -> Box<Self> {
+        self.help = Some(help.into());
+        self
+    }
 }
 
 #[derive(Debug)]
@@ -56,18 +63,15 @@ impl Document {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Box<Mistake>> {
         toml::from_str(&self.text).map_err(|error| {
-            let (span, message) = (error.span().unwrap_or(0..0), error.message());
-            // serde lists the names that it knows between backticks, after the one that it does not.
-            let mut names = message.split('`').skip(1).step_by(2);
-            match (names.next(), message.split_once(',')) {
-                (Some(given), Some((problem, _))) if message.starts_with("unknown ") => self
-                    .mistake(
-                        span,
-                        problem.replace("field", "key").replace("variant", "value"),
-                        Some(suggestion(given, names)),
-                    ),
-                _ => self.mistake(span, message, None),
-            }
+            let span = error.span().unwrap_or(0..0);
+            let before = &self.text[..self.text.floor_char_boundary(span.start)];
+            let rest = &self.text[before.rfind('\n').map_or(0, |end| end + 1)..];
+            let (message, help) = advice::explain(
+                error.message(),
+                self.text.get(span.clone()).unwrap_or_default(),
+                rest.split('\n').next().unwrap_or_default(),
+            );
+            self.mistake(span, message, help)
         })
     }
 
@@ -89,15 +93,5 @@ impl Document {
     pub fn path(&self, written: &str) -> PathBuf {
         let path = crate::os::expand_home(Path::new(written)).unwrap_or_else(|_| written.into());
         self.folder.clone().unwrap_or_default().join(path)
-    }
-}
-
-/// Advice for a name that is not among `known`.
-pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    let scored = known.iter().map(|name| (strsim::jaro_winkler(&given.to_lowercase(), name), name));
-    match scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, closest)) => format!("did you mean `{closest}`?"),
-        None => format!("use one of `{}`", known.join("`, `")),
     }
 }

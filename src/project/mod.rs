@@ -1,5 +1,6 @@
 //! What the user asks for: the manifest, with the recipes that it can use.
 
+mod advice;
 mod cookbook;
 mod document;
 mod manifest;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 use miette::Diagnostic;
 use thiserror::Error;
 
+pub use advice::suggestion;
 pub(crate) use cookbook::EMBEDDED;
 pub use cookbook::{Body, Cookbook, Definition};
-pub use document::{Document, Mistake, Text, suggestion};
+pub use document::{Document, Mistake, Text};
 pub use manifest::{BundleSettings, Component, Manifest};
 
 pub const MANIFEST_NAME: &str = "ponypack.toml";

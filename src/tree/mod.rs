@@ -90,7 +90,7 @@ impl Tree {
     }
 
     pub fn size(&self) -> u64 {
-        self.files().map(|(_, size)| size).sum()
+        self.files().map(|(_, size)| size).fold(0, u64::saturating_add)
     }
 
     /// The regular files, with their sizes.

@@ -336,6 +336,10 @@ impl TreeWriter {
 
     fn make_folder(&self, state: &mut State, folder: &str) -> Result<(), TreeError> {
         if !state.folders.contains(folder) {
+            // One entry can imply a hundred folders.
+            if state.folders.len() as u64 >= self.limits.entries {
+                return Err(TreeError::TooLarge { limit: self.limits.entries, unit: "folders" });
+            }
             let place = self.root.join(folder);
             fs_err::create_dir(&place).map_err(|error| explain(state, folder, error))?;
             os::set_mode(&place, 0o755)?;

@@ -15,6 +15,9 @@ use thiserror::Error;
 
 use crate::tree::{Selection, TreeError, TreePath, TreeWriter, components};
 
+/// Names and link targets are held in memory, and compress to almost nothing.
+const NAMES_LIMIT: u64 = 64 << 20;
+
 #[derive(Debug, Error, Diagnostic)]
 pub enum UnpackError {
     #[error("it is not an archive that ponypack reads")]
@@ -59,7 +62,7 @@ pub fn unpack(
 ) -> Result<(), UnpackError> {
     wrappers::open(
         archive,
-        &mut Target { options, writer, placed: HashSet::new(), entries: 0, bytes: 0 },
+        &mut Target { options, writer, placed: HashSet::new(), entries: 0, bytes: 0, names: 0 },
     )
 }
 
@@ -70,6 +73,7 @@ struct Target<'a> {
     placed: HashSet<TreePath>,
     entries: u64,
     bytes: u64,
+    names: u64,
 }
 
 impl Target<'_> {
@@ -83,12 +87,21 @@ impl Target<'_> {
         } else if self.bytes > limits.bytes {
             return Err(TreeError::TooLarge { limit: limits.bytes, unit: "bytes" }.into());
         }
+        self.count_name(name)?;
         let Some(path) = self.locate(name)? else { return Ok(None) };
         // As with tar itself, a later entry replaces an earlier one of the same name.
         if !self.placed.insert(path.clone()) {
             self.writer.remove(&path)?;
         }
         Ok(Some(path))
+    }
+
+    fn count_name(&mut self, name: &[u8]) -> Result<(), TreeError> {
+        self.names += name.len() as u64;
+        if self.names > NAMES_LIMIT {
+            return Err(TreeError::TooLarge { limit: NAMES_LIMIT, unit: "bytes of names" });
+        }
+        Ok(())
     }
 
     fn is_complete(&self) -> bool {
@@ -112,7 +125,8 @@ impl Target<'_> {
         Ok(Some(TreePath::new(&stripped)?))
     }
 
-    fn link(&self, path: &TreePath, target: &[u8]) -> Result<(), UnpackError> {
+    fn link(&mut self, path: &TreePath, target: &[u8]) -> Result<(), UnpackError> {
+        self.count_name(target)?;
         match utf8(target)? {
             target if self.options.reroot_links && target.starts_with('/') => {
                 self.writer.link(path, &path.link_to(target))?

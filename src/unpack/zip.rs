@@ -10,11 +10,15 @@ pub(super) fn entries(
 ) -> Result<(), UnpackError> {
     for index in 0..archive.len() {
         let listed = archive.by_index_data(index)?;
-        // Zip programs on Unix write UTF-8 without saying so, and PowerShell writes backslashes.
-        let name = match str::from_utf8(listed.name_raw()) {
-            Ok(name) => name.replace('\\', "/"),
-            Err(_) => listed.name()?.replace('\\', "/"),
+        // Zip programs on Unix write UTF-8 without saying so.
+        let mut name = match str::from_utf8(listed.name_raw()) {
+            Ok(name) => name.to_owned(),
+            Err(_) => listed.name()?.into(),
         };
+        // PowerShell parts names with backslashes. Beside slashes, or from Unix, they belong to a name.
+        if listed.system() != zip::System::Unix && !name.trim_end_matches('/').contains('/') {
+            name = name.replace('\\', "/");
+        }
         let size = listed.size();
         let Some(path) = target.admit(name.as_bytes(), size)? else { continue };
         if listed.encrypted() {

@@ -3,7 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use ponypack::tree::Tree;
+use ponypack::bundle::INVENTORY;
+use ponypack::tree::{Digest, Tree};
 
 use crate::support::*;
 
@@ -136,4 +137,22 @@ fn a_killed_install_is_finished_by_the_next() {
     assert_eq!(world.read("prefix/bin/ponyc"), "old");
     ok(command.env_remove("PONYPACK_CHECKPOINT"));
     assert_eq!(world.read("prefix/bin/ponyc"), "new");
+}
+
+#[test]
+fn an_inventory_cannot_name_a_folder_outside_the_prefix() {
+    let world = World::new();
+    let bundle = small_bundle(&world, "bundle", "x86-64", &[]);
+    let inventory = bundle.join(INVENTORY);
+    let mut json: serde_json::Value =
+        serde_json::from_slice(&fs::read(&inventory).unwrap()).unwrap();
+    json["bundle"]["llvm-version"] = "22/../../../../outside".into();
+    let files: Tree = serde_json::from_value(json["files"].clone()).unwrap();
+    json["digest"] = Digest::of_value(&(&json["bundle"], files)).to_string().into();
+    overwrite(&inventory, json.to_string());
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.follow_symlinks(false);
+    archive.append_dir_all("top", bundle).unwrap();
+    world.write("a.tar", archive.into_inner().unwrap());
+    assert_says(&fails(&mut install(&world, "a.tar")), &["outside` cannot name a folder"]);
 }

@@ -3,7 +3,7 @@ use ponypack::project::Document;
 use ponypack::tree::Digest;
 use proptest::prelude::*;
 
-use crate::support::seeded;
+use crate::support::*;
 
 fn lock_of(names: &[String]) -> Lock {
     let pin = |name: &String| {
@@ -29,6 +29,28 @@ proptest! {
         let text = lock_of(&names).to_toml();
         prop_assert_eq!(&text, &lock_of(&shuffled).to_toml());
         prop_assert_eq!(Lock::parse(&Document::embedded("lock", &text)).unwrap(), lock_of(&names));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 4, ..seeded() })]
+
+    #[test]
+    fn a_lock_does_not_depend_on_the_order_in_which_it_grew(
+        order in Just(vec!["a", "b", "c", "d"]).prop_shuffle()
+    ) {
+        let (world, mut manifest) = (World::new(), String::new());
+        for name in order {
+            let file = world.write(name, name);
+            manifest += &format!("[source.{name}]\nurl = 'file://{}'\n", file.display());
+            world.manifest(&manifest);
+            world.ok(["lock"]);
+        }
+        let grown = world.read("ponypack.lock");
+        std::fs::remove_file(world.path("ponypack.lock")).unwrap();
+        world.ok(["lock"]);
+        prop_assert_eq!(grown.matches("file://").count(), 4);
+        prop_assert_eq!(grown, world.read("ponypack.lock"));
     }
 }
 

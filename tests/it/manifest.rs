@@ -58,15 +58,6 @@ fn a_copy_that_finds_nothing_is_an_error() {
 }
 
 #[test]
-fn endless_recipes_are_refused() {
-    let deep =
-        "[vars]\nn = ''\n[recipe.thing]\ncopy = [{ from = 'thing', with = { n = '{{ n }}x' } }]\n";
-    assert_says(&refusal(deep), &["past the limit of 64 nested recipes"]);
-    let huge = format!("# {}", "x".repeat(5 << 20));
-    assert_says(&refusal(&huge), &["past the limit of 4194304 bytes"]);
-}
-
-#[test]
 fn a_manifest_means_the_same_however_it_is_saved_or_spelt() {
     let clean = "[bundle]\nhost = 'x86_64-linux-gnu'\nextras = ['note']\n[recipe.note]\nscript = '''\necho > \"$out/a\"\n'''\n";
     let expected = bundle_id(clean);

@@ -43,6 +43,7 @@ fn archives_from_real_programs_give_the_tree_that_went_in() {
     let world = World::new();
     world.write(&format!("in/{0}/{0}/ä 测试.txt", "long".repeat(20)), "deep");
     world.write("in/empty", "");
+    world.write("in/bin/back\\slash", "");
     world.write("in/big", noise(3, 700_000));
     fs::set_permissions(
         world.write("in/bin/tool", "#!/bin/sh\n"),
@@ -97,6 +98,19 @@ fn archives_from_real_programs_give_the_tree_that_went_in() {
     );
     assert_says(&written("zip -qP secret - big > ../a").unwrap_err(), &["`big` is encrypted"]);
     assert_says(&written("echo '<html>Not found</html>' > ../a").unwrap_err(), &["not an archive"]);
+}
+
+#[test]
+fn backslashes_part_the_names_of_a_zip_from_windows() {
+    for (system, path) in [(zip::System::Dos, "bin/tool"), (zip::System::Unix, r"bin\tool")] {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        archive
+            .start_file(r"bin\tool", zip::write::SimpleFileOptions::DEFAULT.system(system))
+            .unwrap();
+        let (archive, out) = (archive.finish().unwrap().into_inner(), tempfile::tempdir().unwrap());
+        unpack_into(out.path(), &archive[..], Limits::default()).unwrap();
+        assert!(out.path().join(path).is_file(), "{path}");
+    }
 }
 
 #[test]
@@ -177,6 +191,10 @@ fn input_past_a_limit_is_refused_without_reading_it_all() {
     assert_says(
         &refusal(&mut &tar(&[("a", &b""[..]); 4])[..], Limits { entries: 3, ..Limits::default() }),
         &["limit of 3 entries"],
+    );
+    assert_says(
+        &refusal(&mut &tar(&[("a/b/c/d/e", b"")])[..], Limits { entries: 3, ..Limits::default() }),
+        &["limit of 3 folders"],
     );
 }
 

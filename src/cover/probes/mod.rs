@@ -235,10 +235,15 @@ impl<'a> Placer<'a> {
 }
 
 pub fn apply(source: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
+    let joins_a_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_'".contains(byte);
     edits.sort_by_key(|(range, _)| range.start);
     let (mut edited, mut copied) = (Vec::with_capacity(source.len() * 2), 0);
     for (range, text) in edits {
         edited.extend_from_slice(&source[copied..range.start]);
+        // In `if(a)` and `then"a"`, a probe would become part of the keyword.
+        if text.starts_with(PRIMITIVE) && edited.last().is_some_and(joins_a_name) {
+            edited.push(b' ');
+        }
         edited.extend_from_slice(text.as_bytes());
         copied = range.end;
     }

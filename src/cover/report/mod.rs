@@ -51,7 +51,7 @@ impl<N> Default for Counts<N> {
 
 impl<N> Counts<N> {
     /// Sorts by line. A line that several statements start on counts as the busiest of them.
-    pub(super) fn resolve(self, value: impl Fn(N) -> u64) -> Counts {
+    pub fn resolve(self, value: impl Fn(N) -> u64) -> Counts {
         let mut lines = BTreeMap::new();
         for (line, count) in self.lines {
             let most = lines.entry(line).or_default();

@@ -34,6 +34,12 @@ fn body(source: &str) -> String {
 }
 
 #[test]
+fn a_probe_does_not_join_the_word_before_it() {
+    assert_eq!(body("if(a)then[b]end"), "hit(0); if test(1, (a))then hit(3); [b]end");
+    assert_eq!(body("yes and(a)"), "hit(0); test(1, yes) and test(3, (a))");
+}
+
+#[test]
 fn statements_conditions_and_the_unwritten_else_get_probes() {
     assert_eq!(body("if a then b end"), "hit(0); if test(1, a) then hit(3); b end");
     assert_eq!(
