@@ -59,9 +59,9 @@ impl PublicKey {
         key_id(self.0.keynum())
     }
 
-    /// An empty value, such as an unset CI variable gives, is no key.
+    /// An empty value, such as an unset CI variable gives, is an error rather than no check.
     pub fn load_all(given: &[String]) -> Result<Vec<Self>, SigningError> {
-        given.iter().filter(|key| !key.is_empty()).map(|key| Self::load(key)).collect()
+        given.iter().map(|key| Self::load(key)).collect()
     }
 
     /// Takes the key itself, or the path of its file.

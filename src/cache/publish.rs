@@ -33,9 +33,12 @@ pub fn publish(
     key: &SecretKey,
 ) -> Result<Vec<Pushed>, CacheError> {
     let (store, remote) = (&session.store, connect(url, &session.fetcher.net)?);
-    let scratch = tempfile::Builder::new().prefix("ponypack-push-").tempdir()?;
+    // The previous version may be pulled into it, which is too much for a /tmp in memory.
+    let staging = store.stage(&store.lease(&format!("{}-push", root.id()))?, &session.reporter)?;
+    let scratch = staging.out();
+    fs_err::create_dir(&scratch)?;
     let mut pusher =
-        Pusher::new(&*remote, key, &session.caches.all_keys(), scratch.path(), &session.reporter);
+        Pusher::new(&*remote, key, &session.caches.all_keys(), &scratch, &session.reporter);
     let mut pushed = Vec::new();
     for step in selection(root, reach) {
         let Some(entry) =

@@ -25,7 +25,9 @@ pub struct Settings {
 impl Settings {
     /// `urls` and `keys` are the user's, as typed, and come before the manifest's.
     pub fn new(urls: &[String], keys: &[String], project: &Project) -> Result<Self, CacheError> {
-        let mut settings = Self { keys: PublicKey::load_all(keys)?, ..Self::default() };
+        // With no key left, a cache is refused, so an empty one weakens nothing here.
+        let keys = keys.iter().filter(|key| !key.is_empty()).map(|key| PublicKey::load(key));
+        let mut settings = Self { keys: keys.collect::<Result<_, _>>()?, ..Self::default() };
         for url in urls.iter().filter(|url| !url.is_empty()) {
             settings.urls.push(location(url, |path| path.into())?);
         }

@@ -57,8 +57,12 @@ fn component((index, input): (usize, &Input)) -> Value {
 /// Packages give their licence as an SPDX expression or as free text, and CycloneDX keeps them apart.
 fn license(text: &str) -> Value {
     let words: Vec<&str> = text.split_whitespace().collect();
-    let is_expression = words.len() % 2 == 1
-        && words.iter().skip(1).step_by(2).all(|word| ["AND", "OR", "WITH"].contains(word));
+    // Every exception in SPDX's list has a hyphen, unlike glibc's "WITH exceptions".
+    let is_joined = |pair: &[&str]| {
+        matches!(pair, ["AND" | "OR", _])
+            || matches!(pair, ["WITH", exception] if exception.contains('-'))
+    };
+    let is_expression = words.split_first().is_some_and(|(_, rest)| rest.chunks(2).all(is_joined));
     if is_expression {
         json!([{ "expression": text }])
     } else {

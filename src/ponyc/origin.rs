@@ -132,7 +132,7 @@ impl Finder<'_> {
 
     /// Without a manifest there is no lock to keep a URL still, so it means what it serves now.
     fn pin_url(&self, url: &Url) -> Result<Digest, PonycError> {
-        if let Some(given) = self.trust.sha256.filter(|_| self.trust.keys.is_empty()) {
+        if let Some(given) = self.trust.sha256 {
             return Ok(given);
         } else if self.session.project.path.is_none() {
             return self.download(url);

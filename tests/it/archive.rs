@@ -74,6 +74,7 @@ fn what_nothing_vouches_for_is_refused() {
         install(&world, &url).args(["--sha256", &"0".repeat(64)]),
         "wanted 0000",
     );
+    assert_refused(&world, install(&world, &url).args(["--trusted-key", ""]), "public key");
     fs::remove_file(world.path(&format!("{ARCHIVE}.tar.zst.minisig"))).unwrap();
     assert_refused(
         &world,

@@ -23,6 +23,8 @@ pub struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
+    /// Sent after the body, without being held in memory.
+    pub file: Option<std::fs::File>,
     /// Sends only so many bytes of the body.
     pub cut_at: Option<usize>,
     /// Waits so long after each KiB.
@@ -49,7 +51,8 @@ impl Reply {
     pub fn folder(request: &Request, root: &Path) -> Self {
         let path = root.join(request.path[1..].split('?').next().unwrap());
         if request.method != "PUT" {
-            return std::fs::read(path).map_or(Self::status(404), Self::ok);
+            return std::fs::File::open(path)
+                .map_or(Self::status(404), |file| Self { file: Some(file), ..Self::status(200) });
         }
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         ponypack::os::write_atomically(&path, &request.body).unwrap();
@@ -132,7 +135,8 @@ fn serve(
     let head = format!(
         "HTTP/1.1 {} X\r\nContent-Length: {}\r\nConnection: close\r\n{headers}\r\n",
         reply.status,
-        reply.body.len()
+        reply.body.len() as u64
+            + reply.file.as_ref().map_or(0, |file| file.metadata().unwrap().len())
     );
     stream.write_all(head.as_bytes())?;
     let sent = if request.method == "HEAD" { Some(0) } else { reply.cut_at };
@@ -140,6 +144,9 @@ fn serve(
     for chunk in body.chunks(if reply.pause.is_zero() { usize::MAX } else { 1024 }) {
         stream.write_all(chunk)?;
         std::thread::sleep(reply.pause);
+    }
+    if let Some(file) = reply.file.filter(|_| sent.is_none()) {
+        std::io::copy(&mut BufReader::with_capacity(256 << 10, file), &mut stream)?;
     }
     std::thread::sleep(reply.linger);
     Ok(())

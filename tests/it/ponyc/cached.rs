@@ -1,0 +1,30 @@
+//! A release that a cache has is never downloaded.
+
+use super::BARE;
+use super::stand_in::StandIn;
+use crate::support::*;
+
+#[test]
+fn a_pinned_release_comes_from_the_cache() {
+    let (world, archive) = (World::new(), StandIn::default().archive());
+    let hash = sha256(&archive);
+    let origin = Server::start(move |_| Reply::ok(archive.clone()));
+    world
+        .manifest(format!("{BARE}[ponyc]\nfrom = '{}/ponyc.tar'\nsha256 = '{hash}'\n", origin.url));
+    let key = world.ok(["key", "generate"]).stdout;
+    assert_says(&world.ok(["cache", "push", "cache", "ponyc"]).stdout, &["pushed   ponyc-archive"]);
+    let downloads = origin.requests().len();
+    let pulled = world.ok([
+        "--home",
+        "empty",
+        "build",
+        "ponyc",
+        "--cache",
+        "cache",
+        "--trusted-key",
+        key.trim(),
+    ]);
+    assert_says(&pulled.stderr, &["took ponyc-archive", "in 0 B"]);
+    assert!(pulled.path().join("bin/ponyc").exists());
+    assert_eq!(origin.requests().len(), downloads);
+}
