@@ -40,6 +40,9 @@ pub enum PonycError {
         "name the compiler that it was made from, or `pack --bundle` it and `install --archive` the result"
     ))]
     AlreadyBundled { path: PathBuf },
+    #[error("a SHA-256 is given, but no archive to check it against")]
+    #[diagnostic(help("drop it, or name an archive with `--ponyc`"))]
+    NothingToHash,
     #[error("the compiler lacks `{}`", missing.display())]
     #[diagnostic(help("finish its build, or get a whole copy"))]
     Incomplete { missing: PathBuf },

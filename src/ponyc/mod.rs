@@ -113,8 +113,12 @@ pub(crate) fn attach(
             trust.sha256 = trust.sha256.or(settings.sha256);
             Spec::parse(text, &session.project.document.path("."))?
         }
-        (None, None) => return Ok(()),
+        (None, None) if choice.sha256.is_none() => return Ok(()),
+        (None, None) => return Err(PonycError::NothingToHash.into()),
     };
+    if trust.sha256.is_some() && matches!(&spec, Spec::Path(folder) if folder.is_dir()) {
+        return Err(PonycError::NothingToHash.into());
+    }
     // Upstream signs nothing, so a key that is trusted for a cache must not bar its releases.
     if let Spec::Url(_) = spec {
         trust.keys =

@@ -89,14 +89,5 @@ pub(super) fn system(
         );
         places.insert(path, file);
     }
-    // Debian's loader looks here, and Arch's and Fedora's find the same files through `/lib`.
-    let folder =
-        loader.parent().and_then(|folder| folder.to_str()?.strip_prefix('/')).unwrap_or_default();
-    if let Ok(path) = TreePath::new(folder)
-        && folder != "lib64"
-    {
-        tree.nodes.insert(path.clone(), Node::Link { target: path.link_to("/lib64") });
-        places.insert(path, loader.clone());
-    }
     Ok(Step::new("host-system", Action::Import(Import::new(tree, places))))
 }

@@ -20,6 +20,9 @@ pub const SHELL_RECIPE: &str = "shell";
 pub const SYSTEM_RECIPE: &str = "sandbox-system";
 pub const BUBBLEWRAP_RECIPE: &str = "sandbox-bubblewrap";
 
+/// For a root with this machine's own glibc, whose loader may not look where that is mounted.
+pub const LIBRARY_PATH: (&str, &str) = ("LD_LIBRARY_PATH", "/lib64");
+
 /// The variables that the sandbox sets itself.
 pub const RESERVED_VARIABLES: [&str; 8] =
     ["root", "out", "jobs", "cache", "workers", "PATH", "HOME", "TMPDIR"];

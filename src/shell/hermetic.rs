@@ -8,7 +8,7 @@ use super::{Shell, ShellError, Variables};
 use crate::execute::Executor;
 use crate::platform::Platform;
 use crate::ponyc::Libc;
-use crate::sandbox::{Bubblewrap, Sandbox};
+use crate::sandbox::{Bubblewrap, LIBRARY_PATH, Sandbox};
 use crate::tree::FIXED_TIME;
 
 // ponyc writes these paths into the programs that it links, so they are the same everywhere.
@@ -50,6 +50,7 @@ impl Shell<'_> {
             .env("PATH", std::env::join_paths(path.into_iter().chain(["/usr/bin".into()]))?);
         command.envs([
             ("HOME", "/home/user"),
+            LIBRARY_PATH,
             ("LC_ALL", "C"),
             ("TZ", "UTC"),
             ("SOURCE_DATE_EPOCH", &FIXED_TIME.to_string()),

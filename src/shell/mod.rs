@@ -15,7 +15,8 @@ use thiserror::Error;
 pub use syntax::{Syntax, Variables};
 
 use crate::plan::{PlanError, Step};
-use crate::ponyc::PonycError;
+use crate::platform::Platform;
+use crate::ponyc::{PonycError, dropped_character};
 use crate::project::Component;
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;
@@ -70,12 +71,9 @@ pub struct Shell<'a> {
 
 impl<'a> Shell<'a> {
     pub fn open(session: &'a Session, choices: &Choices) -> Result<Self, ShellError> {
-        let mut setting = session.setting_without_compiler(choices)?;
-        if setting.description.host
-            != crate::platform::Platform::current().map_err(PlanError::from)?.name
-        {
-            return Err(ShellError::OtherHost { host: setting.description.host });
-        }
+        // On musl too, the build tools are those for glibc.
+        let host = Some(Platform::current().map_err(PlanError::from)?.name.clone());
+        let mut setting = session.setting_without_compiler(&Choices { host, ..choices.clone() })?;
         let [toolchain, usr] = plan(&mut setting)?;
         let (mut steps, mut system) = (vec![toolchain], setting.system);
         match session.setting(choices) {
@@ -84,6 +82,11 @@ impl<'a> Shell<'a> {
                 if choices.ponyc.from.is_none() =>
             {
                 session.reporter.note(error.to_string())
+            }
+            Ok(Setting { description, .. })
+                if !Platform::named(&description.host).is_ok_and(Platform::runs_here) =>
+            {
+                return Err(ShellError::OtherHost { host: description.host });
             }
             Ok(setting) if setting.description.ponyc.is_none() => {}
             setting => {
@@ -114,7 +117,11 @@ impl<'a> Shell<'a> {
     }
 
     pub fn variables(&self) -> Result<Variables, ShellError> {
-        self.variables_at(&self.toolchain.path(), self.bundle.as_ref().map(Entry::path))
+        let bundle = self.bundle.as_ref().map(Entry::path);
+        if let Some(character) = bundle.as_deref().and_then(dropped_character) {
+            self.session.reporter.warn(format!("ponyc cannot link from a path with {character:?}: use `run --hermetic`, or another `PONYPACK_HOME`"));
+        }
+        self.variables_at(&self.toolchain.path(), bundle)
     }
 
     /// A command with the toolchain in front of all that the host has. The leases that it needs

@@ -10,7 +10,7 @@ use super::{Report, Stage, VerifyError};
 use crate::bundle::{Description, Inventory};
 use crate::os;
 use crate::platform::Platform;
-use crate::sandbox::{Isolation, Job};
+use crate::sandbox::{Isolation, Job, LIBRARY_PATH};
 
 /// Where the bundle and the SDK are, from the working folder.
 pub(super) const BUNDLE: &str = "../bundle";
@@ -31,12 +31,15 @@ pub(super) fn run(
             mounts.insert(place.into(), os::real_path(aid)?);
         }
     }
-    let job = Job {
+    let mut job = Job {
         folder: stage.folder.clone(),
         system: stage.system.clone(),
         mounts,
         ..Job::default()
     };
+    if stage.sandbox.isolation() == Isolation::Namespaces {
+        job.env.insert(LIBRARY_PATH.0.into(), LIBRARY_PATH.1.into());
+    }
     let bench =
         Bench { root: stage.sandbox.root(&job), job, stage, bundle: &inventory.description };
     let mut outcome = bench.run_all(report);

@@ -97,3 +97,12 @@ fn a_language_server_that_does_not_answer_fails_the_build() {
         &["pony-lsp does not answer `initialize`"],
     );
 }
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_compiler_newer_than_every_pinned_glibc_runs_on_a_copy_of_the_hosts() {
+    let world = World::shared();
+    StandIn::default().install(&world, "tree");
+    world.manifest("[vars]\nglibc_versions = { '2.17' = '3.10' }\n[ponyc]\nfrom = 'tree'\n");
+    assert_says(&world.ok(["run", "--hermetic", "ponyc", "--version"]).stdout, &["0.69.1"]);
+}

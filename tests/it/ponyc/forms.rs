@@ -79,6 +79,10 @@ fn an_archive_must_match_the_hash_that_is_given_or_lies_beside_it() {
         &world.fails(["lock", "--ponyc", "ponyc.tar", "--sha256", &wrong]),
         &[&wrong, &sha256(&archive)],
     );
+    assert_says(
+        &world.fails(["lock", "--ponyc", ".", "--sha256", &wrong]),
+        &["no archive to check"],
+    );
     world.write("ponyc.tar.sha256", &wrong);
     assert_says(&world.fails(["lock", "--ponyc", "ponyc.tar"]), &["checksum file beside it"]);
     world.ok(["lock", "--offline", "--ponyc", "ponyc.tar", "--sha256", &sha256(&archive)]);

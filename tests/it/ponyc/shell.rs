@@ -107,7 +107,7 @@ fn a_hermetic_run_sees_nothing_of_the_host_and_loses_nothing_to_gc() {
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn what_run_compiles_needs_only_an_old_glibc_and_names_no_store() {
     let world = World::shared();
-    world.write("main.cpp", "#include <string>\n#include <zlib.h>\nint main() { return std::string(zlibVersion()).empty(); }");
+    world.write("main.cpp", "#include <string>\n#include <sys/syscall.h>\n#include <zlib.h>\nint libponyrt_needs = SYS_pidfd_open;\nint main() { return std::string(zlibVersion()).empty(); }");
     world.ok(["run", "sh", "-c", "$CXX -g main.cpp -lz -o program && ./program"]);
     let bytes = std::fs::read(world.path("program")).unwrap();
     let program = ponypack::bundle::binary::Binary::parse(&bytes).unwrap().unwrap();
@@ -116,4 +116,25 @@ fn what_run_compiles_needs_only_an_old_glibc_and_names_no_store() {
         program.needed.iter().all(|library| !library.contains("++") && !library.contains("libz"))
     );
     assert!(memchr::memmem::find(&bytes, b"/store/v1/").is_none());
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_host_without_glibcs_loader_is_lent_one() {
+    let world = World::shared();
+    world.ok(["env"]);
+    let loader = std::fs::canonicalize("/lib64/ld-linux-x86-64.so.2").unwrap();
+    let mut hidden =
+        Command::new(world.ok(["build", "sandbox-bubblewrap"]).path().join("bin/bwrap"));
+    hidden
+        .args(["--dev-bind", "/", "/", "--tmpfs", "/etc", "--tmpfs"])
+        .arg(std::fs::canonicalize("/lib64").unwrap());
+    hidden
+        .arg(loader)
+        .args([crate::support::PONYPACK, "run", "--offline", "--home"])
+        .arg(&world.home);
+    assert_says(
+        &ok(hidden.args(["clang", "--version"]).current_dir(world.path(""))).stdout,
+        &["clang version"],
+    );
 }
