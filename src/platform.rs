@@ -64,6 +64,7 @@ pub struct Platform {
     pub tools: Option<String>,
     /// A program that runs its programs on another kind of machine.
     pub emulator: Option<String>,
+    /// What points clang at a sysroot or an SDK.
     #[serde(default, skip_serializing)]
     pub probe_flags: Vec<String>,
     /// ponyc's link lines, by kind of linkage.

@@ -54,17 +54,21 @@ pub(super) fn attach(
             Some(text) => Some(Spec::parse(text, &session.project.document.path("."))?),
             None => official(spec, compiler, target),
         };
-        let Some(found) = found else {
+        let name = format!("ponyrt-{}", target.name);
+        let obtain = |found: Spec| match bare_library(&found) {
+            Some(library) => Ok(import(&name, &library)?),
+            None => Ok(extract(&name, finder.find(&found)?, compiler, target)?),
+        };
+        let obtained = match found.map(obtain).transpose() {
+            Err(SessionError::Ponyc(PonycError::NoReleaseForHost { .. })) => None,
+            outcome => outcome?,
+        };
+        let Some((step, needs)) = obtained else {
             session.reporter.warn(format!(
                 "no libponyrt for {0}, so only C links for it: name a compiled one in the manifest, as `runtimes.{0} = \"PATH\"` under `[ponyc]`",
                 target.name
             ));
             continue;
-        };
-        let name = format!("ponyrt-{}", target.name);
-        let (step, needs) = match bare_library(&found) {
-            Some(library) => import(&name, &library)?,
-            None => extract(&name, finder.find(&found)?, compiler, target)?,
         };
         let has_choice = setting.description.has(Component::Sysroot)
             && target.vars.get("libc_from").and_then(toml::Value::as_str) == Some("conda-glibc");

@@ -33,7 +33,9 @@ impl Bench<'_> {
         };
         self.write("branch.c", C_PROBE)?;
         let mut compile = vec![format!("--target={}", target.triple)];
-        compile.extend(places.fill(target.probe_flags.iter().map(String::as_str)));
+        if places.sysroot.is_some() {
+            compile.extend(places.fill(target.probe_flags.iter().map(String::as_str)));
+        }
         compile.push(format!("-resource-dir={BUNDLE}/lib/clang/{}", self.bundle.llvm));
         let instrument =
             "-fprofile-instr-generate=probe.profraw -fcoverage-mapping -c branch.c -o {object}";

@@ -13,6 +13,7 @@ mod flake;
 mod lock;
 mod manifest;
 mod pack;
+mod platforms;
 mod ponyc;
 mod prefix;
 mod sandbox;
