@@ -12,6 +12,10 @@ lines check_targets "$check"
 lines lit_folders "$lit"
 
 options=()
+if [[ $check$lit ]]; then
+  # Clang's suite cannot be configured without its fuzzer's targets.
+  options+=(-D{LLVM_INCLUDE_TESTS,CLANG_TOOL_CLANG_FUZZER_BUILD}"=ON" "-DLLVM_LIT_ARGS=-sv --no-progress-bar -j$jobs")
+fi
 for option in "${given_options[@]}"; do
   # The user's flags join ours, which keep paths and times out of the objects.
   case $option in
@@ -20,7 +24,6 @@ for option in "${given_options[@]}"; do
     *) options+=("$option") ;;
   esac
 done
-[[ ! $check$lit ]] || options+=(-DLLVM_INCLUDE_TESTS=ON "-DLLVM_LIT_ARGS=-sv --no-progress-bar -j$jobs")
 for folder in "${lit_folders[@]}"; do
   [[ -e $source/$folder ]] || fail "the source has no '$folder', which \`lit\` names"
 done
@@ -61,4 +64,7 @@ fi
 [[ ! $check ]] || ninja -C build -j "$slots" -- "${check_targets[@]}"
 
 ninja -C build -j "$jobs" install-distribution-stripped > install.log || { cat install.log && false; }
+# Its default for lit is a file of the build folder.
+package=$out/lib/cmake/llvm/LLVMConfig.cmake
+[[ ! -f $package ]] || sed -i '/^set(LLVM_DEFAULT_EXTERNAL_LIT /d' "$package"
 [[ ! -f $llvm/LICENSE.TXT ]] || install -Dm644 "$llvm/LICENSE.TXT" "$out/share/licenses/llvm/LICENSE.TXT"

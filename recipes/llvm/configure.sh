@@ -34,7 +34,7 @@ export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file
 # ccache knows the headers that a compile read, but would miss a new one that hides one of them.
 # So every header that shares its name with another, or could with a generated one, is in all keys.
 CCACHE_NAMESPACE=$(
-  cd "$root"
+  cd "$root" || exit
   find -H in/source tools/lib/{clang,gcc} "tools/$conda_triple/sysroot/usr/include" \
     -regex 'in/source/\(.*/\)?\(test\|unittests\|docs\|compiler-rt\|libc\)' -prune -o \
     -regex '.*\.\(h\|def\|inc\)' -printf '%p %f\n' | sort -k2 -k1 > "$TMPDIR/headers"

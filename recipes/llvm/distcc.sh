@@ -1,5 +1,5 @@
 # Builds distcc's client and server, which conda-forge does not offer.
-# shellcheck shell=bash disable=SC2154  # The recipe sets the lower-case variables.
+# shellcheck shell=bash disable=SC2154,SC2191  # The recipe sets the lower-case variables.
 
 # What its configure script finds on any glibc.
 defines=(

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "which helpers are used depends on the platform")]
 
 pub mod daemons;
+mod repository;
 mod server;
 mod small_bundle;
 mod stand_in;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+pub use repository::Repository;
 pub use server::{Reply, Request, Server};
 pub use small_bundle::small_bundle;
 pub use stand_in::stand_in_manifest;

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+shellcheck --external-sources recipes/llvm/*.sh benches/llvm-build/*.sh
