@@ -10,7 +10,7 @@ use miette::{Diagnostic, GraphicalReportHandler};
 use ponypack::events::Reporter;
 use ponypack::project::Body;
 use ponypack::sandbox::Isolation;
-use ponypack::session::{Choices, Options, Session, SessionError};
+use ponypack::session::{Choices, Options, Session};
 use ponypack::tree::Digest;
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -37,19 +37,16 @@ libfuzzer_sys::fuzz_target!(|manifest: &[u8]| {
     };
     match Session::open(options, Reporter::default()) {
         Ok(session) if names_local_files(&session) => {}
-        Ok(session) => {
-            let outcome = || keys(&session).map_err(|error| rendered(&error));
-            assert_eq!(outcome(), outcome());
-        }
-        Err(error) => assert_ne!(rendered(&error), ""),
+        Ok(session) => assert_eq!(keys(&session), keys(&session)),
+        Err(error) => assert_ne!(rendered(error), ""),
     }
 });
 
-fn keys(session: &Session) -> Result<Vec<Digest>, SessionError> {
-    let mut setting = session.setting_without_compiler(&Choices::default())?;
+fn keys(session: &Session) -> Result<Vec<Digest>, String> {
+    let mut setting = session.setting_without_compiler(&Choices::default()).map_err(rendered)?;
     let definitions = session.project.cookbook.definitions.iter();
     let own = definitions.filter(|(_, definition)| definition.document.folder.is_some());
-    own.map(|(name, _)| Ok(setting.plan(name)?.key)).collect()
+    own.map(|(name, _)| Ok(setting.plan(name).map_err(rendered)?.key)).collect()
 }
 
 /// Planning reads these, and a fuzzer would soon name `/`.
@@ -62,8 +59,8 @@ fn names_local_files(session: &Session) -> bool {
     })
 }
 
-fn rendered(error: &dyn Diagnostic) -> String {
+fn rendered(error: impl Diagnostic) -> String {
     let mut text = String::new();
-    GraphicalReportHandler::new().render_report(&mut text, error).unwrap();
+    GraphicalReportHandler::new().render_report(&mut text, &error).unwrap();
     text
 }
