@@ -11,7 +11,7 @@ use ponypack::platform::Platform;
 use support::*;
 
 const TARGETS: [&str; 2] = ["x86_64-linux-gnu", "aarch64-linux-gnu"];
-/// Everything but the profiling runtime and the crt objects.
+/// CMake builds the profiling runtime alone, while the recipe also makes crt objects and libatomic.
 const LEFT_OUT: [&str; 8] =
     ["BUILTINS", "SANITIZERS", "XRAY", "LIBFUZZER", "MEMPROF", "ORC", "CTX_PROFILE", "GWP_ASAN"];
 
@@ -59,7 +59,7 @@ fn main() {
               -DCMAKE_C_COMPILER_TARGET={triple} -DCMAKE_CXX_COMPILER_TARGET={triple} -DCMAKE_ASM_COMPILER_TARGET={triple} \
               -DCMAKE_AR="$bin/llvm-ar" -DCMAKE_RANLIB="$bin/llvm-ranlib" -DCOMPILER_RT_DEFAULT_TARGET_ONLY=ON \
               -DCMAKE_DISABLE_FIND_PACKAGE_LLVM=ON {left_out}
-            ninja -C out profile crt"#
+            ninja -C out profile"#
         );
         let mut theirs = shell(&world.path(""), &script);
         theirs.env("bin", &bin);
