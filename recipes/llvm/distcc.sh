@@ -30,5 +30,8 @@ mkdir "$out/bin"
 install -Dm644 "$source/COPYING" "$out/share/ponypack/licenses/distcc/COPYING"
 
 seed=$(cat "$root"/tools/lib/lib{LLVM,clang-cpp}.so.* | b2sum --length 64)
-ln -s clang "$out/bin/seed-${seed%% *}-clang"
-ln -s clang "$out/bin/seed-${seed%% *}-clang++"
+mkdir "$out/share/distcc"
+for compiler in "seed-${seed%% *}"-{clang,clang++}; do
+  ln -s clang "$out/bin/$compiler"
+  echo "$compiler" >> "$out/share/distcc/compilers"
+done

@@ -147,6 +147,12 @@ fn workers_compile_the_same_library_as_this_machine() {
         (format!("--worker={address}/1"), log, running)
     });
 
+    let mut stranger = Command::new(copy.join("bin/distcc"));
+    stranger.args(["true", "-c", "-o"]).args([world.path("a.o"), world.write("a.i", "")]);
+    stranger.env("DISTCC_HOSTS", workers[0].0.trim_start_matches("--worker="));
+    stranger.env("DISTCC_DIR", world.path("")).env("DISTCC_FALLBACK", "0").output().unwrap();
+    assert!(holds(&workers[0].1, "lookup of true in DISTCC_CMDLIST failed"));
+
     let shared = world.ok(["build", "llvm-build", &workers[0].0, &workers[1].0]).path();
     for (_, log, _) in &workers {
         assert!(holds(log, "COMPILE_OK"), "{}", fs_err::read_to_string(log).unwrap());
