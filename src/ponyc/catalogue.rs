@@ -13,6 +13,7 @@ use super::Libc;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Catalogue {
     pub oldest: Version,
+    pub license: String,
     pub releases: Url,
     pub linked_in: Vec<String>,
     pub llvm_commits: BTreeMap<String, Version>,

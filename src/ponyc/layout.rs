@@ -127,6 +127,9 @@ impl Layout {
             layout.add(&format!("{include}/{header}"), checkout.join("src/common").join(header))?;
         }
         layout.add_folder("packages", &checkout.join("packages"))?;
+        if checkout.join("LICENSE").is_file() {
+            layout.add("share/ponypack/licenses/ponyc/LICENSE", checkout.join("LICENSE"))?;
+        }
         Ok(layout)
     }
 

@@ -201,6 +201,11 @@ pub(crate) fn attach(
         "runtimes": runtimes,
     });
     setting.vars.set("ponyc", variables);
+    // An archive is listed with the other downloads.
+    if let crate::plan::Action::Import(import) = &step.action {
+        let pin = crate::bundle::Pin::Tree(import.content);
+        setting.description.inputs.insert(origin::input(Some(summary.version.clone()), pin));
+    }
     setting.planner.provide(origin::SOURCE, step);
     setting.description.ponyc = Some(summary);
     Ok(())

@@ -41,6 +41,17 @@ pub(super) struct Finder<'a> {
     pub trust: Trust,
 }
 
+/// The compiler as a bundle's inventory and bill of materials list it.
+pub(super) fn input(version: Option<String>, pin: Pin) -> Input {
+    Input {
+        name: SOURCE.into(),
+        version,
+        registry: None,
+        pin,
+        license: Some(super::catalogue::CATALOGUE.license.clone()),
+    }
+}
+
 impl Finder<'_> {
     pub fn find(&self, spec: &Spec) -> Result<Compiler, SessionError> {
         let (url, sha256, version) = match spec {
@@ -63,8 +74,7 @@ impl Finder<'_> {
             }
         };
         let pin = Pin::Sha256(self.trust.sha256.unwrap_or(sha256));
-        let input = Input { name: SOURCE.into(), version, registry: None, pin, license: None };
-        self.archive(Item { input, origins: vec![Origin::Url(url)] }, spec)
+        self.archive(Item { input: input(version, pin), origins: vec![Origin::Url(url)] }, spec)
     }
 
     fn folder(&self, folder: &Path) -> Result<Compiler, PonycError> {
