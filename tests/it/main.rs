@@ -8,6 +8,7 @@ mod bundle;
 mod cache;
 mod cover;
 mod examples;
+mod docs;
 mod fetch;
 mod flake;
 mod from_source;
