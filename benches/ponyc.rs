@@ -1,4 +1,4 @@
-//! `libs` from an empty and a warm store, and the launcher's cost. docs/ponyc.md gives the method.
+//! `libs` from an empty and a warm store, and the launcher's cost. docs/developing-ponyc.md gives the method.
 
 mod support;
 
