@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use miette::Diagnostic;
@@ -90,6 +90,8 @@ pub struct Session {
     pub caches: cache::Settings,
     pub reporter: Reporter,
     pub options: Options,
+    /// The steps whose files planning reads. They are no input of the plan, yet a cache needs them.
+    consulted: Mutex<Vec<Arc<Step>>>,
 }
 
 /// A planner, with the variables and the description of the chosen bundle.
@@ -122,7 +124,24 @@ impl Session {
             reporter.clone(),
         );
         let caches = cache::Settings::new(&options.caches, &options.trusted_keys, &project)?;
-        Ok(Self { project, store, pins, fetcher, caches, reporter, options })
+        Ok(Self {
+            project,
+            store,
+            pins,
+            fetcher,
+            caches,
+            reporter,
+            options,
+            consulted: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn consult(&self, step: &Arc<Step>) {
+        self.consulted.lock().unwrap_or_else(PoisonError::into_inner).push(step.clone());
+    }
+
+    pub fn consulted(&self) -> Vec<Arc<Step>> {
+        self.consulted.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn planner(&self) -> Planner<'_> {

@@ -40,7 +40,7 @@ pub fn publish(
     let mut pusher =
         Pusher::new(&*remote, key, &session.caches.all_keys(), &scratch, &session.reporter);
     let mut pushed = Vec::new();
-    for step in selection(root, reach) {
+    for step in selection(root, session.consulted(), reach) {
         let Some(entry) =
             store.entry(&store.lease(&step.id())?).filter(|entry| executor.accepts(&entry.record))
         else {
@@ -63,8 +63,9 @@ pub fn publish(
 }
 
 /// They are in the order in which a client pulls them, so that each can refer to the blobs of
-/// those before: the compiler's archive, without which nothing is planned, then `root`, then its parts.
-fn selection(root: &Arc<Step>, reach: Reach) -> Vec<Arc<Step>> {
+/// those before: the compiler's archive and the `steps` without which nothing is planned, then
+/// `root`, then its parts.
+fn selection(root: &Arc<Step>, mut steps: Vec<Arc<Step>>, reach: Reach) -> Vec<Arc<Step>> {
     let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
     let is_wanted = |step: &Arc<Step>| match step.action {
         // Whoever can work out the key of an import has its files.
@@ -74,7 +75,7 @@ fn selection(root: &Arc<Step>, reach: Reach) -> Vec<Arc<Step>> {
         Action::Assemble(_) => parts.contains(&step.key),
         _ => true,
     };
-    let mut steps: Vec<Arc<Step>> = root.closure().into_iter().rev().filter(is_wanted).collect();
+    steps.extend(root.closure().into_iter().rev().filter(is_wanted));
     steps.sort_by_key(|step| step.name != ponyc::ARCHIVE);
     steps
 }

@@ -50,7 +50,7 @@ impl Cache {
         let session = context.session()?;
         let step = session.plan(&push.bundle.choices(), push.recipe.as_deref())?;
         let executor = session.executor()?;
-        executor.realise(&step)?;
+        executor.realise_all(&Vec::from_iter(session.consulted().iter().chain([&step])))?;
         let reach = if push.all { Reach::Everything } else { Reach::Results };
         let pushed = publish(&session, &executor, &step, reach, &url, &key)
             .wrap_err_with(|| format!("cannot push to {}", redacted(&url)))?;

@@ -49,6 +49,7 @@ pub(super) fn choose(
         let libraries = setting
             .planner
             .plan(LIBRARIES_RECIPE, &setting.vars.with("glibc", glibc).with("target", target))?;
+        session.consult(&libraries);
         let missing = remember(session, &("sysroot", libraries.key, needs), &(), || {
             let entry = session.executor()?.realise(&libraries)?;
             let mut missing = needs.clone();

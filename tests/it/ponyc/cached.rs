@@ -28,3 +28,16 @@ fn a_pinned_release_comes_from_the_cache() {
     assert!(pulled.path().join("bin/ponyc").exists());
     assert_eq!(origin.requests().len(), downloads);
 }
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn choosing_a_sysroot_needs_nothing_but_the_cache() {
+    let world = World::shared();
+    StandIn { needs: "getrandom", ..StandIn::default() }.install(&world, "ponyc");
+    world.manifest("[ponyc]\nfrom = 'ponyc'\n[recipe.chosen.write]\nglibc = '{{ glibc }}'\n");
+    let key = world.ok(["key", "generate", "key"]).stdout;
+    world.ok(["cache", "push", "cache", "chosen", "--sign-key", "key"]);
+    let mut pull = world.command(["build", "chosen", "--home", "empty", "-o", "pulled"]);
+    ok(pull.args(["--cache", "cache", "--trusted-key", key.trim()]).env_remove("PONYPACK_MIRROR"));
+    assert_eq!(world.read("pulled/glibc"), "2.28");
+}
