@@ -43,4 +43,5 @@ jobs:
           ponypack verify result
           ponypack pack --bundle result --out "$RUNNER_TEMP/dist" --format zip
           ponypack install --prefix "$RUNNER_TEMP/prefix" --archive "$RUNNER_TEMP"/dist/*.zip
-          "$RUNNER_TEMP"/prefix/bin/ponyc* --version
+          programs=("$RUNNER_TEMP"/prefix/bin/ponyc*)
+          "${programs[0]}" --version
