@@ -13,6 +13,19 @@ pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {
     let between = first.with_added_extension("old");
     super::remove_all(&between)?;
     super::rename(second, &between)?;
-    super::rename(first, second)?;
+    super::rename(first, second)
+        .or_else(|error| super::rename(&between, second).and(Err(error)))?;
     super::rename(&between, first)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failed_swap_leaves_the_second_in_its_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let (absent, present) = (folder.path().join("absent"), folder.path().join("present"));
+        std::fs::create_dir(&present).unwrap();
+        assert!(super::exchange(&absent, &present).is_err());
+        assert!(present.exists());
+    }
 }
