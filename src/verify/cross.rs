@@ -34,9 +34,13 @@ pub(super) fn run(
             ["--debug", "--verbose=0", "--triple", name, "--output", "cross", "cross"],
         )?;
         let sysroot = bench.bundled_sysroot(target);
-        let Ok(starter) = bench.starter(target, &sysroot, false) else {
-            report.passed.push(format!("{name}: `ponyc --triple` links a program"));
-            continue;
+        let starter = match bench.starter(target, &sysroot, false) {
+            Ok(starter) => starter,
+            Err(reason) => {
+                report.passed.push(format!("{name}: `ponyc --triple` links a program"));
+                report.skipped.push(format!("{name}: running a Pony program, since {reason}"));
+                continue;
+            }
         };
         let words = [starter, vec![bench.work("cross/cross")]].concat();
         expect(&format!("the program for {name}"), bench.run(&words[0], &words[1..])?, wanted)?;

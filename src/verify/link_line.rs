@@ -1,5 +1,7 @@
 //! Fills in the command lines of the platform table, and reads back what a link opened.
 
+use std::path::Path;
+
 use crate::platform::Platform;
 
 /// Where a probe finds things, from its working folder.
@@ -37,12 +39,13 @@ impl Places<'_> {
 }
 
 /// The files in lld's `--dependency-file` that are neither the probe's own nor in these folders.
-pub(super) fn strays<'a>(dependencies: &'a str, folders: &[&str]) -> Vec<&'a str> {
-    // After the first rule, each file has a line to itself, with `..` already folded.
+pub(super) fn strays(dependencies: &str, folders: &[&str]) -> Vec<String> {
+    // After the first rule, each file has a line to itself, with `..` folded and make's escapes.
     let files = dependencies.lines().filter_map(|line| line.strip_suffix(':'));
+    let files = files.map(|file| file.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$"));
     let is_ours = |file: &str| {
-        let file = file.replace('\\', "/");
-        !file.contains('/') || folders.iter().any(|folder| file.starts_with(&format!("{folder}/")))
+        let file = Path::new(file);
+        file.iter().count() == 1 || folders.iter().any(|folder| file.starts_with(folder))
     };
     files.filter(|file| !is_ours(file)).collect()
 }

@@ -13,6 +13,8 @@ use crate::sandbox::Isolation;
 const C_PROBE: &str = include_str!("../../recipes/probes/branch.c");
 const CXX_PROBE: &str = include_str!("../../recipes/probes/throw.cpp");
 
+const TRACE: &str = "--dependency-file=probe.d";
+
 /// What goes before a program's name to start it here, or why nothing can.
 type Starter = Result<Vec<PathBuf>, String>;
 
@@ -63,11 +65,15 @@ impl Bench<'_> {
         let is_host = places.target.name == self.bundle.host;
         let target = (!is_host).then(|| format!("--target={}", places.target.name));
         let link = ["-fprofile-instr-generate", OBJECT, "-latomic", "-o", "probe"];
-        self.tool("clang", target.as_deref().into_iter().chain(link))?;
+        let trace = format!("-Wl,{TRACE}");
+        self.tool("clang", target.as_deref().into_iter().chain(link).chain([&*trace]))?;
+        self.check_trace(places.target)?;
         self.finish(places, false, "a link by clang itself", report)?;
         if is_host && self.bundle.has(Component::ClangCxx) {
             self.write("throw.cpp", CXX_PROBE)?;
-            self.tool("clang++", ["throw.cpp", "-o", "throw"])?;
+            self.tool("clang++", ["throw.cpp", "-c"])?;
+            self.tool("clang++", ["throw.o", "-o", "throw", &trace])?;
+            self.check_trace(places.target)?;
             self.run(&self.work("throw"), [""; 0])?;
             report.passed.push(format!("{}: a C++ program catches an exception", self.bundle.host));
         }
@@ -104,13 +110,20 @@ impl Bench<'_> {
             return self.tool(&places.target.linker, arguments).map(drop);
         }
         // Only ELF has linker scripts, which can name any file of the machine.
-        arguments.push("--dependency-file=probe.d".into());
+        arguments.push(TRACE.into());
         self.tool(&places.target.linker, arguments)?;
+        self.check_trace(places.target)
+    }
+
+    /// Fails if the last link opened a file that is not the bundle's.
+    fn check_trace(&self, target: &Platform) -> Result<(), VerifyError> {
         let dependencies = fs_err::read_to_string(self.stage.folder.join("work/probe.d"))?;
-        match strays(&dependencies, &[BUNDLE, SDK])[..] {
+        // clang names the bundle by the path that it finds itself at.
+        let real = self.real_path();
+        match strays(&dependencies, &[BUNDLE, SDK, &real.to_string_lossy()])[..] {
             [] => Ok(()),
             ref files => Err(VerifyError::Probe {
-                what: format!("a link for {} reads files of this machine", places.target.name),
+                what: format!("a link for {} reads files of this machine", target.name),
                 output: bullets(files),
             }),
         }

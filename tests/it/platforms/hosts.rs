@@ -184,9 +184,32 @@ fn the_aarch64_bundles_own_tools_compile_link_and_cover_under_qemu() {
 
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_musl_hosts_whole_bundle_links_and_runs_against_musl() {
+    let world = World::shared();
+    world.ok(["build", "--host", "x86_64-linux-musl"]);
+    let report = world.ok(["verify"]).stdout;
+    for link in [
+        "a dynamic link in ponyc's order",
+        "a static link in ponyc's order",
+        "a link by clang itself",
+    ] {
+        assert_says(&report, &[&format!("ok: x86_64-linux-musl: {link} runs")]);
+    }
+    assert!(world.path("result/lib/x86-64/crtbeginS.o").exists());
+    assert!(!world.path("result/sysroot/x86_64-linux-gnu").exists());
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_foreign_object_of_the_wrong_machine_or_in_the_wrong_folder_is_rejected() {
     for (host, other, path, expected) in [
         ("aarch64-macos", "x86_64-macos", "lib/armv8-a/libclang_rt.profile.a", "has machine type"),
+        (
+            "aarch64-linux-gnu",
+            "x86_64-linux-gnu",
+            "lib/armv8-a/libclang_rt.profile-objects.a",
+            "has machine type",
+        ),
         ("x86_64-windows-msvc", "x86_64-freebsd", "lib/clang_rt.profile.lib", "has machine type"),
         (
             "x86_64-freebsd",

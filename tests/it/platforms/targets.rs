@@ -65,19 +65,23 @@ fn adding_a_target_plans_only_that_targets_parts() {
 fn a_link_that_reads_a_file_of_this_machine_fails_verify() {
     let world = World::shared();
     let outside = world.write("outside.ld", "/* harmless, but not in the bundle */");
-    world.manifest(format!(
-        r#"
-[bundle]
-extras = ["leak"]
-[recipe.leak.write]
-"sysroot/x86_64-linux-gnu/usr/lib/libgcc_s.so" = 'INCLUDE "{}" GROUP ( libgcc_eh.a libgcc.a )'
-"#,
-        outside.display()
-    ));
-    // Only without a sandbox can the link see the file at all.
-    let refusal = world.fails(["build", "--max-isolation", "clean-env"]);
-    assert_says(
-        &refusal,
-        &["a link for x86_64-linux-gnu reads files of this machine", "outside.ld"],
-    );
+    for (script, rest) in [
+        ("sysroot/x86_64-linux-gnu/usr/lib/libgcc_s.so", "libgcc_eh.a libgcc.a"),
+        // Only clang's own link reads this one.
+        (
+            "lib/clang/22/lib/x86_64-unknown-linux-gnu/libclang_rt.builtins.a",
+            "../../../../../sysroot/x86_64-linux-gnu/usr/lib/libgcc.a",
+        ),
+    ] {
+        let leak = format!(r#"INCLUDE "{}" GROUP ( {rest} )"#, outside.display());
+        world.manifest(format!(
+            "[bundle]\nextras = ['leak']\n[recipe.leak.write]\n'{script}' = '{leak}'"
+        ));
+        // Only without a sandbox can the link see the file at all.
+        let refusal = world.fails(["build", "--max-isolation", "clean-env"]);
+        assert_says(
+            &refusal,
+            &["a link for x86_64-linux-gnu reads files of this machine", "outside.ld"],
+        );
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use ponypack::platform::Platform;
+
 use super::World;
 
 /// Its `bin/ponyc` prints `compiler`. With none, the bundle has no compiler.
@@ -9,8 +11,9 @@ pub fn stand_in_manifest(compiler: Option<&str>) -> String {
     let program = compiler
         .map(|word| format!(r##""bin/ponyc" = "#!/bin/sh\necho {word}\n""##))
         .unwrap_or_default();
-    let runtime = ["crtbeginS.o", "crtendS.o", "crtbeginT.o", "crtend.o", "libclang_rt.profile.a"];
-    let runtime = runtime.map(|file| format!(r#""lib/x86-64/{file}" = "!<arch>\n""#)).join("\n");
+    let files = Platform::named("x86_64-linux-gnu").unwrap().runtime_files.iter();
+    let runtime = Vec::from_iter(files.map(|file| format!(r#""lib/x86-64/{file}" = "!<arch>\n""#)))
+        .join("\n");
     format!(
         r#"
 [bundle]
