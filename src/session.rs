@@ -90,7 +90,7 @@ pub struct Session {
     pub caches: cache::Settings,
     pub reporter: Reporter,
     pub options: Options,
-    /// The steps whose files planning reads. They are no input of the plan, yet a cache needs them.
+    /// The steps whose answers planning reads. They are no input of the plan, yet a cache needs them.
     consulted: Mutex<Vec<Arc<Step>>>,
 }
 

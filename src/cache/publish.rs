@@ -10,14 +10,13 @@ use super::client::local_files;
 use super::{CacheError, Offer, Pushed, Pusher, connect};
 use crate::execute::Executor;
 use crate::plan::{Action, Step};
-use crate::ponyc;
 use crate::session::Session;
 use crate::signing::SecretKey;
 use crate::tree::Digest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// The step, the parts that it is assembled from, the compiler, and whatever a script built.
+    /// The step, the parts that it is assembled from, what planning read, and whatever a script built.
     Results,
     /// Downloaded sources and build tools too.
     Everything,
@@ -63,20 +62,18 @@ pub fn publish(
 }
 
 /// They are in the order in which a client pulls them, so that each can refer to the blobs of
-/// those before: the compiler's archive and the `steps` without which nothing is planned, then
-/// `root`, then its parts.
+/// those before: the `steps` without which nothing is planned, then `root`, then its parts.
 fn selection(root: &Arc<Step>, mut steps: Vec<Arc<Step>>, reach: Reach) -> Vec<Arc<Step>> {
     let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
     let is_wanted = |step: &Arc<Step>| match step.action {
         // Whoever can work out the key of an import has its files.
         Action::Import(_) => false,
         _ if reach == Reach::Everything || step.key == root.key => true,
-        Action::Fetch(_) => step.name == ponyc::ARCHIVE,
+        Action::Fetch(_) => false,
         Action::Assemble(_) => parts.contains(&step.key),
         _ => true,
     };
     steps.extend(root.closure().into_iter().rev().filter(is_wanted));
-    steps.sort_by_key(|step| step.name != ponyc::ARCHIVE);
     steps
 }
 

@@ -21,10 +21,10 @@ use crate::cache::Caches;
 use crate::events::Reporter;
 use crate::fetch::{FetchError, Fetcher};
 use crate::parallel::{self, Slots};
-use crate::plan::{Action, BundleStep, Step};
+use crate::plan::{Action, BundleStep, Inspection, InspectionError, Step};
 use crate::sandbox::{Isolation, Sandbox};
 use crate::store::{Entry, Lease, Record, Staging, Store, StoreError};
-use crate::tree::{Access, Digest, Tree, TreeError, TreeWriter};
+use crate::tree::{Access, Digest, Tree, TreeError, TreePath, TreeWriter};
 use crate::verify::{self, VerifyError};
 
 #[derive(Debug, Error, Diagnostic)]
@@ -77,6 +77,9 @@ pub enum BuildError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Verify(#[from] VerifyError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Inspection(InspectionError),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("an input of this step failed")]
@@ -322,6 +325,13 @@ impl<'a> Executor<'a> {
             }
             Action::Assemble(assembly) => plain(self.assemble(step, assembly, writer()?)?),
             Action::Bundle(bundle) => plain(self.seal(step, bundle, writer()?)?),
+            Action::Inspect(Inspection { subject, inspector, .. }) => {
+                let (subject, writer) = (self.entry(subject)?, writer()?);
+                let answer = inspector.0(&subject.path(), subject.tree()?);
+                let answer = answer.map_err(BuildError::Inspection)?;
+                writer.bytes(&TreePath::new(Inspection::ANSWER)?, false, &answer)?;
+                plain(writer.finish()?)
+            }
         })
     }
 

@@ -1,5 +1,6 @@
 //! Gives a ponyc checkout what its CMake expects of `build/libs`, in place of an LLVM build.
 
+mod crt;
 mod vendored;
 
 use std::io;
@@ -16,12 +17,11 @@ use crate::plan::{PlanError, Step};
 use crate::ponyc::{follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::{Entry, FileLock};
-use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError, hash_file};
+use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError};
 use crate::{checkpoint, os, verify};
 
 const LIBS: &str = "build/libs";
 const ASIDE: &str = "build/.ponypack-libs";
-const SUBMODULE: &str = "lib/llvm/src";
 /// In `build/libs`.
 const RECEIPT: &str = "ponypack.json";
 const FORMAT: u32 = 1;
@@ -68,9 +68,7 @@ where
 #[derive(Serialize, Deserialize, PartialEq, Eq)]
 struct Receipt {
     format: u32,
-    differences: Option<String>,
     libs: Tree,
-    crt: Tree,
 }
 
 impl Receipt {
@@ -134,13 +132,8 @@ pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Fil
 
     let entries = session.executor()?.realise_all(&[&libs, &crt])?;
     let (libs, crt) = (&entries[0], &entries[1]);
-    let receipt = Receipt {
-        format: FORMAT,
-        differences: differences.clone(),
-        libs: libs.tree()?.clone(),
-        crt: crt.tree()?.clone(),
-    };
-    let mut changed = place_crt(&checkout.join(SUBMODULE), crt, old.as_ref())?;
+    let receipt = Receipt { format: FORMAT, libs: libs.tree()?.clone() };
+    let mut changed = crt::place(&checkout, crt, &session.reporter)?;
     if !is_whole || old.as_ref() != Some(&receipt) {
         let _task = session.reporter.task("copying", LIBS);
         let aside = checkout.join(ASIDE);
@@ -151,12 +144,6 @@ pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Fil
     }
     os::remove_all(&checkout.join(ASIDE))?;
     Ok(Filled { path, llvm_version, differences, changed })
-}
-
-/// What `libs` recorded about the LLVM of the checkout in or around `folder`.
-pub fn differences_behind(folder: &Path) -> Option<String> {
-    Receipt::read(&folder.ancestors().take(3).find(|folder| is_checkout(folder))?.join(LIBS))?
-        .differences
 }
 
 /// The receipt of an earlier `build/libs` and whether all its files are there, if it may be replaced.
@@ -200,30 +187,4 @@ fn place_libs(
         os::rename(aside, path)?
     }
     Ok(checkpoint::reach("libs.renamed")?)
-}
-
-/// Writes the crt sources unless a real submodule has its own. Says whether it wrote any.
-fn place_crt(submodule: &Path, entry: &Entry, old: Option<&Receipt>) -> Result<bool, LibsError> {
-    let wanted = entry.tree()?;
-    let is_in_use = submodule.join(".git").exists() || submodule.join("llvm").exists();
-    let mut changed = false;
-    for (file, _) in wanted.files() {
-        let (source, place) = (file.under(&entry.path()), file.under(submodule));
-        if place.exists() {
-            let found = hash_file(&place)?;
-            let holds = |tree: &Tree| matches!(tree.nodes.get(file), Some(crate::tree::Node::File { digest, .. }) if *digest == found);
-            if is_in_use || holds(wanted) || !old.is_some_and(|old| holds(&old.crt)) {
-                continue;
-            }
-        } else if is_in_use {
-            return Err(LibsError::PartialSubmodule {
-                path: submodule.into(),
-                file: file.to_string(),
-            });
-        }
-        fs_err::create_dir_all(place.with_file_name(""))?;
-        os::write_atomically(&place, &fs_err::read(source)?)?;
-        changed = true;
-    }
-    Ok(changed)
 }

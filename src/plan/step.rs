@@ -2,7 +2,8 @@
 //! not be able to change its output.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -29,6 +30,7 @@ pub enum Action {
     Script(Script),
     Assemble(Assembly),
     Bundle(Box<BundleStep>),
+    Inspect(Inspection),
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -115,6 +117,32 @@ pub struct BundleStep {
     pub sdk: Option<Arc<Step>>,
 }
 
+/// A question that planning has about another step's files. Its entry is the answer.
+#[derive(Debug, Serialize)]
+pub struct Inspection {
+    pub subject: Arc<Step>,
+    /// Stands for the inspector, and all that it goes by besides those files.
+    pub question: Digest,
+    #[serde(skip)]
+    pub inspector: Inspector,
+}
+
+impl Inspection {
+    /// The entry's one file.
+    pub const ANSWER: &str = "answer.json";
+}
+
+pub type InspectionError = Box<dyn miette::Diagnostic + Send + Sync>;
+type Inspect = dyn Fn(&Path, &Tree) -> Result<Vec<u8>, InspectionError> + Send + Sync;
+
+pub struct Inspector(pub Box<Inspect>);
+
+impl fmt::Debug for Inspector {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Inspector")
+    }
+}
+
 impl Step {
     pub fn new(name: &str, action: Action) -> Arc<Self> {
         Arc::new(Self {
@@ -135,6 +163,7 @@ impl Step {
             Action::Script(script) => {
                 script.inputs.values().chain([&script.tools, &script.system]).collect()
             }
+            Action::Inspect(inspection) => vec![&inspection.subject],
             Action::Assemble(assembly) => assembly.parts.iter().map(|part| &part.from).collect(),
             Action::Bundle(bundle) => [&bundle.content, &bundle.system]
                 .into_iter()
@@ -181,6 +210,7 @@ impl Action {
             Self::Fetch(_) => "fetch",
             Self::Import(_) => "import",
             Self::Script(_) => "build",
+            Self::Inspect(_) => "read",
             Self::Assemble(_) | Self::Bundle(_) => "assemble",
         }
     }

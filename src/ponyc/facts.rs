@@ -14,11 +14,16 @@ use crate::bundle::binary::Binary;
 use crate::platform::Platform;
 use crate::tree::{Selection, map_file};
 
+/// A message of `recipes/libs/absent.cpp`, which only the prebuilt libraries have.
+const PREBUILT_MARK: &str = "this LLVM cannot merge Windows manifests";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     /// As `ponyc --version` gives it, such as `0.69.1-38f9f11da`.
     pub version: String,
     pub llvm: Version,
+    /// Whether that LLVM is the prebuilt one of `libs`.
+    pub has_prebuilt_llvm: bool,
     /// Whether it compiles the `.c` files of a package.
     pub compiles_c: bool,
     /// The compiled-in `PONY_ARCH`. Empty on Windows.
@@ -42,7 +47,8 @@ impl Facts {
     pub(super) fn read(layout: &Layout) -> Result<Self, PonycError> {
         let program = &layout.files[layout.program()];
         let bytes = map_file(program)?;
-        let compiles_c = memchr::memmem::find(&bytes, b"cincludedir:").is_some();
+        let holds = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+        let (compiles_c, has_prebuilt_llvm) = (holds("cincludedir:"), holds(PREBUILT_MARK));
         let (version, llvm) =
             versions(&bytes).ok_or_else(|| PonycError::NoVersion { path: program.clone() })?;
         // A nightly is named by its date.
@@ -76,6 +82,7 @@ impl Facts {
         Ok(Self {
             version,
             llvm,
+            has_prebuilt_llvm,
             compiles_c,
             arch: layout.arch.clone(),
             machines,
@@ -150,12 +157,18 @@ mod tests {
     }
 
     #[test]
+    fn the_prebuilt_libraries_hold_their_mark() {
+        assert!(include_str!("../../recipes/libs/absent.cpp").contains(PREBUILT_MARK));
+    }
+
+    #[test]
     fn a_compiler_must_suit_the_host() {
         let host = Platform::named("x86_64-linux-gnu").unwrap();
         let glibc = |minor| Some(Libc::Glibc(LibcVersion(2, minor)));
         let facts = Facts {
             version: "0.69.1".into(),
             llvm: Version::new(22, 1, 6),
+            has_prebuilt_llvm: false,
             compiles_c: true,
             arch: "x86-64".into(),
             machines: [host.machine].into(),

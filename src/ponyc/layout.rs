@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::PonycError;
 use crate::tree::{Selection, Tree, TreePath};
 
-/// Taken from a build's output folder where they exist.
-const TOOLS: [&str; 3] = ["pony-lsp", "pony-lint", "pony-doc"];
+/// These and the libraries are taken from a build's output folder where they exist.
+pub const PROGRAMS: [&str; 4] = ["ponyc", "pony-lsp", "pony-lint", "pony-doc"];
 const LIBRARIES: [&str; 9] = [
     "libponyc.a",
     "libponyc-standalone.a",
@@ -37,6 +37,12 @@ pub fn is_checkout(folder: &Path) -> bool {
         .all(|path| folder.join(path).exists())
 }
 
+/// The checkout that `folder` is, or whose `build` it is or is directly in.
+pub(super) fn checkout_of(folder: &Path) -> Option<&Path> {
+    let checkout = folder.ancestors().take(3).find(|folder| is_checkout(folder))?;
+    (checkout == folder || folder.starts_with(checkout.join("build"))).then_some(checkout)
+}
+
 /// The checkout that `folder` is in, if a compiler has been built there.
 pub fn built_checkout_around(folder: &Path) -> Option<&Path> {
     let checkout = folder.ancestors().find(|folder| is_checkout(folder))?;
@@ -47,9 +53,7 @@ impl Layout {
     /// `folder` is a checkout, one of its build folders, an installed tree, or a prefix or an
     /// unpacked archive that holds one such tree.
     pub fn find(folder: &Path) -> Result<Self, PonycError> {
-        if let Some(checkout) = folder.ancestors().take(3).find(|folder| is_checkout(folder))
-            && (checkout == folder || folder.parent() == Some(&checkout.join("build")))
-        {
+        if let Some(checkout) = checkout_of(folder) {
             return Self::of_build(checkout, &Build::choose(checkout, folder)?);
         }
         if is_installed(folder) {
@@ -107,11 +111,12 @@ impl Layout {
     fn of_build(checkout: &Path, build: &Build) -> Result<Self, PonycError> {
         let mut layout = Self { arch: build.arch.clone(), files: BTreeMap::new() };
         let lib = format!("lib/{}", build.arch);
-        layout.add("bin/ponyc", build.output.join("ponyc"))?;
         layout
             .add(&format!("{lib}/libponyrt.a"), build.binary.join("src/libponyrt/libponyrt.a"))?;
-        let optional =
-            TOOLS.map(|name| ("bin", name)).into_iter().chain(LIBRARIES.map(|name| (&*lib, name)));
+        let optional = PROGRAMS
+            .map(|name| ("bin", name))
+            .into_iter()
+            .chain(LIBRARIES.map(|name| (&*lib, name)));
         for (folder, name) in optional.filter(|(_, name)| build.output.join(name).exists()) {
             layout.add(&format!("{folder}/{name}"), build.output.join(name))?;
         }
@@ -162,7 +167,7 @@ impl Build {
     /// `named` is the checkout itself, or a binary or output folder in it.
     fn choose(checkout: &Path, named: &Path) -> Result<Self, PonycError> {
         let mut builds = Self::all_in(checkout);
-        if named != checkout {
+        if named != checkout && named != checkout.join("build") {
             builds.retain(|build| build.binary == named || build.output == named);
         } else if builds.iter().any(|build| build.output.ends_with("release")) {
             builds.retain(|build| build.output.ends_with("release"));

@@ -5,6 +5,7 @@ mod error;
 mod facts;
 mod layout;
 mod libc;
+mod memo;
 mod origin;
 mod release;
 mod runtimes;
@@ -12,7 +13,7 @@ mod spec;
 pub mod symbols;
 mod sysroot;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -22,13 +23,14 @@ use url::Url;
 pub(crate) use catalogue::CATALOGUE;
 pub use error::PonycError;
 pub use facts::Facts;
-pub use layout::{built_checkout_around, is_checkout};
+use layout::checkout_of;
+pub use layout::{PROGRAMS, built_checkout_around, is_checkout};
 pub use libc::Libc;
-pub use origin::ARCHIVE;
 pub use spec::Spec;
 pub(crate) use sysroot::{GLIBC_ROOT_RECIPE, offered_glibc};
 
 use crate::bundle::binary::LibcVersion;
+use crate::libs::Vendored;
 use crate::pack::Trust;
 use crate::plan::PlanError;
 use crate::platform::Platform;
@@ -148,10 +150,7 @@ pub(crate) fn attach(
     let mut summary = Summary {
         version: facts.version.clone(),
         llvm_version: facts.llvm.clone(),
-        llvm_differences: match &spec {
-            Spec::Path(folder) => crate::libs::differences_behind(folder),
-            _ => None,
-        },
+        llvm_differences: llvm_differences(&spec, &facts),
         compiles_c: facts.compiles_c,
         libc: facts.libc,
         sysroot: None,
@@ -190,6 +189,9 @@ pub(crate) fn attach(
         setting.vars.set("arch", &facts.arch);
         setting.description.arch = facts.arch;
     }
+    let platforms = setting.description.platforms().map_err(PlanError::from)?;
+    let is_absent = |row: &&Platform| platforms.iter().all(|present| present.name != row.name);
+    let absent = Platform::all().iter().filter(|row| row.has_sysroot()).filter(is_absent);
     let variables = json!({
         "version": summary.version,
         "glibc": floor,
@@ -197,7 +199,8 @@ pub(crate) fn attach(
         "sysroot": summary.sysroot.map(|_| summary.sysroot_use),
         "cpu": summary.cpu,
         "launched": host.has_launcher(),
-        "targets": setting.description.platforms().map_err(PlanError::from)?[1..],
+        "targets": platforms[1..],
+        "absent": Vec::from_iter(absent),
         "runtimes": runtimes,
     });
     setting.vars.set("ponyc", variables);
@@ -209,6 +212,29 @@ pub(crate) fn attach(
     setting.planner.provide(origin::SOURCE, step);
     setting.description.ponyc = Some(summary);
     Ok(())
+}
+
+/// The checkout that the manifest takes its compiler from, unless the command line names another.
+pub(crate) fn manifests_checkout(session: &Session, choice: &Choice) -> Option<PathBuf> {
+    let from = session.project.manifest.ponyc.from.as_ref().filter(|_| choice.from.is_none())?;
+    // A build folder need not exist yet.
+    let named = session.project.document.path(from);
+    let existing = named.ancestors().find_map(|folder| fs_err::canonicalize(folder).ok())?;
+    let is_path = !matches!(Spec::parse(from, Path::new(".")), Ok(Spec::Release(_) | Spec::Url(_)));
+    checkout_of(&existing).filter(|_| is_path && existing.is_dir()).map(Path::to_owned)
+}
+
+/// The compiler's own bytes say which LLVM it has, whatever `build/libs` holds by now.
+fn llvm_differences(spec: &Spec, facts: &Facts) -> Option<String> {
+    let checkout = match spec {
+        Spec::Path(folder) => checkout_of(folder),
+        _ => None,
+    };
+    let llvm = facts.has_prebuilt_llvm.then(|| facts.llvm.to_string())?;
+    match checkout.and_then(|checkout| Vendored::read(checkout).ok()) {
+        Some(vendored) => vendored.differences(&llvm),
+        None => Some(format!("the prebuilt LLVM {llvm} lacks ponyc's patches")),
+    }
 }
 
 /// Moves the setting to the LLVM major of `subject`, unless the manifest asks for another.

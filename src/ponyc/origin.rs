@@ -1,16 +1,16 @@
 //! Turns each form of `--ponyc` into a step that gives the compiler in upstream's installed layout.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use semver::VersionReq;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::catalogue::CATALOGUE;
 use super::layout::Layout;
+use super::memo::{inspect, remember};
 use super::{Facts, Libc, PonycError, Spec, release};
 use crate::bundle::{Input, Pin};
 use crate::lock::{LockError, Package, Request};
@@ -25,8 +25,7 @@ use crate::tree::{Digest, Node, Tree, TreePath};
 /// The name by which recipes know the compiler.
 pub(super) const SOURCE: &str = "ponyc";
 
-/// The step that unpacks a compiler's archive. Planning reads its files.
-pub const ARCHIVE: &str = "ponyc-archive";
+const ARCHIVE: &str = "ponyc-archive";
 
 pub(super) struct Compiler {
     pub facts: Facts,
@@ -48,7 +47,7 @@ pub(super) fn input(version: Option<String>, pin: Pin) -> Input {
         version,
         registry: None,
         pin,
-        license: Some(super::catalogue::CATALOGUE.license.clone()),
+        license: Some(CATALOGUE.license.clone()),
     }
 }
 
@@ -101,32 +100,13 @@ impl Finder<'_> {
     }
 
     fn archive(&self, item: Item, spec: &Spec) -> Result<Compiler, SessionError> {
-        let pin = item.input.pin;
         let unpacked =
             Step::new(ARCHIVE, Action::Fetch(Fetch { items: vec![item], ..Fetch::default() }));
-        let (facts, places): (Facts, BTreeMap<TreePath, PathBuf>) =
-            remember(self.session, &("archive", pin), &(), || {
-                let entry = self.session.executor()?.realise(&unpacked)?;
-                let root = entry.path();
-                let layout = Layout::find(&root).map_err(|error| match error {
-                    PonycError::NoCompiler { .. } => {
-                        PonycError::NoCompiler { path: spec.to_string().into() }
-                    }
-                    error => error,
-                })?;
-                let facts = Facts::read(&layout)?;
-                let files = layout.files.into_iter().filter(|(_, file)| file.is_file());
-                Ok::<_, SessionError>((
-                    facts,
-                    files
-                        .map(|(path, file)| {
-                            (path, file.strip_prefix(&root).unwrap_or(&file).into())
-                        })
-                        .collect(),
-                ))
-            })?;
+        let shown = spec.to_string();
+        let read = move |root: &Path, _: &Tree| read_unpacked(root, &shown);
+        let (facts, places) = inspect(self.session, unpacked.clone(), &CATALOGUE.linked_in, read)?;
         let parts = places.into_iter().map(|(to, path)| Part {
-            path: path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+            path,
             to: to.to_string(),
             optional: false,
             ..Part::whole(unpacked.clone())
@@ -211,29 +191,20 @@ impl Finder<'_> {
     }
 }
 
-/// What `work` gives for `subject`, kept until `stamp` changes: an unchanged compiler of a
-/// gigabyte is not read again.
-pub(super) fn remember<T: Serialize + DeserializeOwned, E: From<std::io::Error>>(
-    session: &Session,
-    subject: &impl Serialize,
-    stamp: &impl Serialize,
-    work: impl FnOnce() -> Result<T, E>,
-) -> Result<T, E> {
-    #[derive(Serialize, Deserialize)]
-    struct Memo<T> {
-        stamp: Digest,
-        value: T,
-    }
-    let folder = session.store.home().join("compilers/v1");
-    let path = folder.join(Digest::of_value(subject).to_string());
-    let stamp = Digest::of_value(&(env!("CARGO_PKG_VERSION"), stamp));
-    let kept =
-        fs_err::read(&path).ok().and_then(|json| serde_json::from_slice::<Memo<T>>(&json).ok());
-    if let Some(memo) = kept.filter(|memo| memo.stamp == stamp) {
-        return Ok(memo.value);
-    }
-    let memo = Memo { stamp, value: work()? };
-    fs_err::create_dir_all(&folder)?;
-    os::write_atomically(&path, &serde_json::to_vec(&memo).map_err(std::io::Error::from)?)?;
-    Ok(memo.value)
+/// The facts, and where the archive has each file of the installed layout.
+fn read_unpacked(
+    root: &Path,
+    shown: &str,
+) -> Result<(Facts, BTreeMap<TreePath, String>), PonycError> {
+    let layout = Layout::find(root).map_err(|error| match error {
+        PonycError::NoCompiler { .. } => PonycError::NoCompiler { path: shown.into() },
+        error => error,
+    })?;
+    let facts = Facts::read(&layout)?;
+    let place = |file: &Path| {
+        let relative = file.strip_prefix(root).unwrap_or(file);
+        relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    };
+    let files = layout.files.into_iter().filter(|(_, file)| file.is_file());
+    Ok((facts, files.map(|(path, file)| (path, place(&file))).collect()))
 }

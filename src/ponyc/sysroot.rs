@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::origin::remember;
+use super::memo::inspect;
 use super::{PonycError, symbols};
 use crate::bundle::binary::LibcVersion;
 use crate::plan::{Action, Import, Step};
@@ -49,14 +49,13 @@ pub(super) fn choose(
         let libraries = setting
             .planner
             .plan(LIBRARIES_RECIPE, &setting.vars.with("glibc", glibc).with("target", target))?;
-        session.consult(&libraries);
-        let missing = remember(session, &("sysroot", libraries.key, needs), &(), || {
-            let entry = session.executor()?.realise(&libraries)?;
-            let mut missing = needs.clone();
-            for (library, _) in entry.tree()?.files() {
-                missing = &missing - &symbols::defined_by(&library.under(&entry.path()))?;
+        let wanted = needs.clone();
+        let missing = inspect(session, libraries, needs, move |root, tree| {
+            let mut missing = wanted.clone();
+            for (library, _) in tree.files() {
+                missing = &missing - &symbols::defined_by(&library.under(root))?;
             }
-            Ok::<_, SessionError>(missing.pop_first())
+            Ok(missing.pop_first())
         })?;
         let Some(symbol) = missing else { return Ok(glibc) };
         refusal = Some(PonycError::NoSysroot { symbol, glibc, help });

@@ -5,10 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Prefix, PrefixError, State};
+use crate::ponyc::PROGRAMS;
 use crate::{checkpoint, os};
 
-/// Only these are linked into `bin/`, so that the system's clang is never shadowed.
-const PROGRAMS: [&str; 4] = ["ponyc", "pony-lsp", "pony-lint", "pony-doc"];
 const CURRENT: &str = "current";
 const CURRENT_FROM_ROOT: &str = "lib/pony/current";
 

@@ -10,13 +10,15 @@ use std::process::Command;
 use std::sync::Arc;
 
 use miette::Diagnostic;
+use semver::Version;
 use thiserror::Error;
 
 pub use syntax::{Syntax, Variables};
 
+use crate::libs::Vendored;
 use crate::plan::{PlanError, Step};
 use crate::platform::Platform;
-use crate::ponyc::{PonycError, dropped_character};
+use crate::ponyc::{self, Spec, dropped_character};
 use crate::project::Component;
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;
@@ -36,6 +38,9 @@ pub enum ShellError {
     #[error("the toolchain is for {host}, so it does not run here")]
     #[diagnostic(help("drop `host`; `--target` compiles for another platform"))]
     OtherHost { host: String },
+    #[error("cannot run `{program}` without the checkout's compiler")]
+    #[diagnostic(help("build it first; `ponypack build` says what is wrong with it"))]
+    NoCompiler { program: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
     Session(Box<SessionError>),
@@ -65,55 +70,81 @@ pub struct Shell<'a> {
     toolchain: Entry,
     /// Present where a compiler is chosen.
     bundle: Option<Entry>,
+    /// A compiler is chosen, and cannot be had yet.
+    is_compiler_lacking: bool,
     usr: Arc<Step>,
     system: Arc<Step>,
 }
 
+/// A bundle that has a compiler.
+struct Compiler {
+    bundle: Entry,
+    system: Arc<Step>,
+    llvm: Version,
+}
+
+impl Compiler {
+    fn realise(session: &Session, choices: &Choices) -> Result<Option<Self>, ShellError> {
+        let setting = session.setting(choices)?;
+        if !Platform::named(&setting.description.host).is_ok_and(Platform::runs_here) {
+            return Err(ShellError::OtherHost { host: setting.description.host });
+        }
+        let Some(compiler) = &setting.description.ponyc else { return Ok(None) };
+        let (llvm, system) = (compiler.llvm_version.clone(), setting.system.clone());
+        let step = setting.bundle()?;
+        Ok(Some(Self { bundle: session.executor()?.realise(&step)?, system, llvm }))
+    }
+}
+
 impl<'a> Shell<'a> {
     pub fn open(session: &'a Session, choices: &Choices) -> Result<Self, ShellError> {
+        let checkout = ponyc::manifests_checkout(session, &choices.ponyc);
+        let compiler = match Compiler::realise(session, choices) {
+            // This may be the very command that builds it, or mends it.
+            Err(ShellError::Session(error)) if checkout.is_some() => {
+                session.reporter.warn(format!("going on without the checkout's compiler: {error}"));
+                None
+            }
+            outcome => outcome?,
+        };
         // On musl too, the build tools are those for glibc.
         let host = Some(Platform::current().map_err(PlanError::from)?.name.clone());
         let mut setting = session.setting_without_compiler(&Choices { host, ..choices.clone() })?;
+        // A checkout keeps one toolchain, built or not, since CMake starts afresh with another.
+        let pinned = checkout.as_ref().and_then(|checkout| Vendored::read(checkout).ok());
+        let llvm = pinned.as_ref().map(|vendored| &vendored.version);
+        if let Some(llvm) = llvm.or(compiler.as_ref().map(|compiler| &compiler.llvm)) {
+            ponyc::follow_llvm(session, &mut setting, "the compiler", llvm)?;
+        }
         let [toolchain, usr] = plan(&mut setting)?;
-        let (mut steps, mut system) = (vec![toolchain], setting.system);
-        match session.setting(choices) {
-            // This may be the very command that builds it.
-            Err(SessionError::Ponyc(error @ PonycError::NotBuilt { .. }))
-                if choices.ponyc.from.is_none() =>
-            {
-                session.reporter.note(error.to_string())
-            }
-            Ok(Setting { description, .. })
-                if !Platform::named(&description.host).is_ok_and(Platform::runs_here) =>
-            {
-                return Err(ShellError::OtherHost { host: description.host });
-            }
-            Ok(setting) if setting.description.ponyc.is_none() => {}
-            setting => {
-                let setting = setting?;
-                system = setting.system.clone();
-                steps.push(setting.bundle()?);
-            }
-        }
-        let entries = session.executor()?.realise_all(&Vec::from_iter(&steps))?;
+        let toolchain = session.executor()?.realise(&toolchain)?;
+        let is_compiler_lacking = checkout.is_some() && compiler.is_none();
+        let (bundle, system) = match compiler {
+            Some(Compiler { bundle, system, .. }) => (Some(bundle), system),
+            None => (None, setting.system),
+        };
+        let shell = Self { session, toolchain, bundle, is_compiler_lacking, usr, system };
+        shell.shield_from_gc(choices)?;
+        Ok(shell)
+    }
 
-        let roots = session.store.home().join("shells");
-        fs_err::create_dir_all(&roots)?;
-        let project = Digest::of(
-            session.project.path.as_deref().unwrap_or(Path::new("")).as_os_str().as_encoded_bytes(),
-        );
-        for entry in &entries {
-            session
-                .store
-                .link(entry, &roots.join(format!("{}-{}", project.short(), entry.record.name)))?;
+    /// Each project has one link to each entry, for each choice that the command line makes.
+    fn shield_from_gc(&self, choices: &Choices) -> Result<(), ShellError> {
+        let Session { store, project, .. } = self.session;
+        let compiler = choices.ponyc.from.as_ref().map(|from| Spec::parse(from, Path::new(".")));
+        let manifest = project.path.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
+        let compiler = compiler.transpose()?.map(|spec| spec.to_string());
+        let owner = Digest::of_value(&(manifest, compiler, &choices.targets, choices.from_source));
+        let links = store.home().join("shells");
+        fs_err::create_dir_all(&links)?;
+        for entry in self.entries() {
+            store.link(entry, &links.join(format!("{}-{}", owner.short(), entry.record.name)))?;
         }
-        Ok(Self {
-            session,
-            toolchain: entries[0].clone(),
-            bundle: entries.get(1).cloned(),
-            usr,
-            system,
-        })
+        Ok(())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        std::iter::once(&self.toolchain).chain(&self.bundle)
     }
 
     pub fn variables(&self) -> Result<Variables, ShellError> {
@@ -127,6 +158,10 @@ impl<'a> Shell<'a> {
     /// A command with the toolchain in front of all that the host has. The leases that it needs
     /// pass to it, and last as long as it runs.
     pub fn command(&self, program: &OsString) -> Result<Command, ShellError> {
+        // Any of that name on `PATH` is another compiler's.
+        if self.is_compiler_lacking && ponyc::PROGRAMS.iter().any(|name| program == name) {
+            return Err(ShellError::NoCompiler { program: program.display().to_string() });
+        }
         let Variables { path, set } = self.variables()?;
         let inherited = std::env::var_os("PATH").filter(|path| !path.is_empty());
         let path = std::env::join_paths(
@@ -165,6 +200,6 @@ impl<'a> Shell<'a> {
     }
 
     fn pass_on_leases(&self) -> io::Result<()> {
-        std::iter::once(&self.toolchain).chain(&self.bundle).try_for_each(Entry::pass_on_lease)
+        self.entries().try_for_each(Entry::pass_on_lease)
     }
 }

@@ -118,7 +118,15 @@ runtimes.x86_64-linux-musl = "./x86_64-linux-musl-0.69.1"
     );
     assert_eq!(launch("--triple=aarch64_be-linux-gnu").0, "--triple=aarch64_be-linux-gnu");
     assert_says(&launch("--triple=aarch64-linux-gnu").1, &["no libponyrt for aarch64-linux-gnu"]);
+    assert_says(&launch("--triple=aarch64-linux-gnu --path=corral").1, &["no libponyrt"]);
     assert_eq!(launch("--triple=aarch64-linux-gnu --pass=obj").1, "");
+
+    // The same CPU's glibc runtime would pass ponyc's own check.
+    let (options, warning) = launch("--triple=aarch64-linux-musl");
+    assert_eq!(options, "--link-arch=aarch64-linux-musl --triple=aarch64-linux-musl");
+    assert_says(&warning, &["--target aarch64-linux-musl"]);
+    let own = "--triple=aarch64-linux-musl --link-arch=mine";
+    assert_eq!(launch(own), (own.into(), String::new()));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::process::Command;
 use ponypack::bundle::Inventory;
 use ponypack::bundle::binary::Binary;
 
+use super::BARE;
 use super::stand_in::{LLVM_22_COMMIT, StandIn, checkout};
 use crate::support::{World, assert_says, ok};
 
@@ -44,6 +45,40 @@ fn install_in_a_built_checkout_takes_its_compiler_and_carries_its_libraries() {
 
     std::fs::rename(&bundle, world.path("it's here")).unwrap();
     assert_says(&world.fails(["verify", "it's here"]), &["out of its link line"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn the_compiler_itself_says_which_llvm_and_run_follows_its_major() {
+    let world = World::shared();
+    checkout(&world, ".", LLVM_22_COMMIT);
+    world.manifest(format!(
+        "{BARE}[recipe.libs.write]\na = ''\n[recipe.run-toolchain.write]\n'bin/clang' = \"#!/bin/sh\\necho {{{{ llvm }}}}\"\n"
+    ));
+    world.ok(["libs"]);
+    let differences = |stand_in: StandIn| {
+        stand_in.build(&world, ".", "build_release", "release");
+        let bundle = world.ok(["build", "--ponyc", "."]).path();
+        Inventory::read(&bundle).unwrap().description.ponyc.unwrap().llvm_differences
+    };
+    assert_eq!(differences(StandIn::default()), None);
+    let text = "this LLVM cannot merge Windows manifests";
+    assert_eq!(
+        differences(StandIn { llvm: "22.1.0", text, ..StandIn::default() }).unwrap(),
+        "the prebuilt LLVM 22.1.0 is not the vendored 22.1.6 and lacks ponyc's patches (a-fix)"
+    );
+
+    // LLVM 22's parts stand in for those of 21, whose source only upstream has.
+    StandIn { llvm: "21.1.8", ..StandIn::default() }.install(&world, "older");
+    let older = "
+        [recipe.bundle-content]
+        copy = [
+          { from = 'target-parts', with = { llvm = '22', llvm_version = '22.1.0' }, exclude = ['lib/clang'] },
+          { from = 'ponyc-parts', with = { llvm = '22', llvm_version = '22.1.0' } },
+        ]
+        write.'lib/clang/21/include/stddef.h' = ''";
+    world.manifest(world.read("ponypack.toml") + older);
+    assert_eq!(world.ok(["run", "--ponyc", "older", "clang"]).stdout, "21\n");
 }
 
 #[test]

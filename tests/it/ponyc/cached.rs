@@ -12,7 +12,10 @@ fn a_pinned_release_comes_from_the_cache() {
     world
         .manifest(format!("{BARE}[ponyc]\nfrom = '{}/ponyc.tar'\nsha256 = '{hash}'\n", origin.url));
     let key = world.ok(["key", "generate"]).stdout;
-    assert_says(&world.ok(["cache", "push", "cache", "ponyc"]).stdout, &["pushed   ponyc-archive"]);
+    assert_says(
+        &world.ok(["cache", "push", "cache", "ponyc"]).stdout,
+        &["pushed   ponyc-archive-facts"],
+    );
     let downloads = origin.requests().len();
     let pulled = world.ok([
         "--home",
@@ -24,9 +27,29 @@ fn a_pinned_release_comes_from_the_cache() {
         "--trusted-key",
         key.trim(),
     ]);
-    assert_says(&pulled.stderr, &["took ponyc-archive", "in 0 B"]);
+    assert_says(&pulled.stderr, &["took ponyc-archive-facts", "took ponyc ("]);
+    assert!(!pulled.stderr.contains("took ponyc-archive ("), "{}", pulled.stderr);
     assert!(pulled.path().join("bin/ponyc").exists());
     assert_eq!(origin.requests().len(), downloads);
+}
+
+#[test]
+fn facts_that_a_manifests_key_signed_hold_only_under_that_manifest() {
+    let (world, archive) = (World::new(), StandIn::default().archive());
+    let hash = sha256(&archive);
+    let origin = Server::start(move |_| Reply::ok(archive.clone()));
+    let plain = format!("{BARE}[ponyc]\nfrom = '{}/ponyc.tar'\nsha256 = '{hash}'\n", origin.url);
+    world.manifest(&plain);
+    let key = world.ok(["key", "generate"]).stdout;
+    world.ok(["cache", "push", "cache", "ponyc"]);
+    let downloads = origin.requests().len();
+    let plan = || world.ok(["--home", "other", "build", "ponyc", "--dry-run"]);
+    world.manifest(format!("{plain}[cache]\nurls = ['cache']\ntrusted-keys = ['{}']", key.trim()));
+    plan();
+    assert_eq!(origin.requests().len(), downloads);
+    world.manifest(&plain);
+    plan();
+    assert!(origin.requests().len() > downloads);
 }
 
 #[test]

@@ -34,10 +34,6 @@ fn it_says_how_the_llvm_differs_and_touches_nothing_the_second_time() {
             "the prebuilt LLVM 22.1.0 is not the vendored 22.1.6 and lacks ponyc's patches (a-fix)\n",
         ],
     );
-    assert_says(
-        &ponypack::libs::differences_behind(&world.path("build/release")).unwrap(),
-        &["22.1.6"],
-    );
 
     let times = || {
         ["build/libs/lib/a.a", CRT]
@@ -53,6 +49,20 @@ fn it_says_how_the_llvm_differs_and_touches_nothing_the_second_time() {
     give(&world, "second");
     world.ok(["libs"]);
     assert_eq!([world.read("build/libs/lib/a.a"), world.read(CRT)], ["second", "second 22"]);
+}
+
+#[test]
+fn the_crt_sources_stay_ours_when_build_is_removed_and_the_users_stay_theirs() {
+    let world = small();
+    world.ok(["libs"]);
+    fs::remove_dir_all(world.path("build")).unwrap();
+    give(&world, "second");
+    world.ok(["libs"]);
+    assert_eq!(world.read(CRT), "second 22");
+
+    world.write(CRT, "an edit");
+    assert_says(&world.ok(["libs"]).stderr, &["crtbegin.c`, which ponypack did not write"]);
+    assert_eq!(world.read(CRT), "an edit");
 }
 
 #[test]

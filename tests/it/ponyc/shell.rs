@@ -3,6 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
+use super::BARE;
+use super::stand_in::{StandIn, checkout};
 use crate::support::{World, assert_says, ok, wait_for};
 
 /// A toolchain of one script, in a store with an awkward path.
@@ -54,6 +56,50 @@ fn each_shell_reads_env_back() {
             .stdout,
         "pinned\n"
     );
+}
+
+/// The clang of this toolchain prints its LLVM major, and the bundle cannot be built.
+const BY_MAJOR: &str = r##"
+[recipe.run-toolchain.write]
+'bin/clang' = "#!/bin/sh\necho {{ llvm }}\n"
+[recipe.bundle-content]
+copy = [{ from = "ponyc", path = "absent" }]
+"##;
+
+#[test]
+fn a_checkout_keeps_its_toolchain_whatever_state_its_compiler_is_in() {
+    for from in [".", "build/release"] {
+        let world = World::new();
+        checkout(&world, ".", "2078da43e25a4623cab2d0d60decddf709aaea28");
+        world.manifest(format!("{BARE}[ponyc]\nfrom = '{from}'\n{BY_MAJOR}"));
+        let check = || {
+            let outcome = world.ok(["run", "clang"]);
+            assert_eq!(outcome.stdout, "21\n");
+            assert_says(&outcome.stderr, &["going on without the checkout's compiler"]);
+            assert_says(&world.fails(["run", "ponyc"]), &["cannot run `ponyc` without"]);
+        };
+        check();
+        StandIn { llvm: "21.1.8", ..StandIn::default() }.build(
+            &world,
+            ".",
+            "build_release",
+            "release",
+        );
+        check();
+        std::fs::remove_file(world.path("build/build_release/src/libponyrt/libponyrt.a")).unwrap();
+        check();
+        assert_says(&world.fails(["run", "--ponyc", ".", "clang"]), &["the compiler lacks"]);
+    }
+}
+
+#[test]
+fn gc_spares_the_toolchain_of_each_choice() {
+    let world = World::new();
+    world.manifest("[recipe.run-toolchain.write]\ntargets = '{{ targets }}'");
+    world.ok(["env"]);
+    world.ok(["env", "--target", "riscv64-linux-gnu"]);
+    world.ok(["gc"]);
+    assert_eq!(world.stored(), ["run-toolchain"; 2]);
 }
 
 #[test]
@@ -116,6 +162,19 @@ fn what_run_compiles_needs_only_an_old_glibc_and_names_no_store() {
         program.needed.iter().all(|library| !library.contains("++") && !library.contains("libz"))
     );
     assert!(memchr::memmem::find(&bytes, b"/store/v1/").is_none());
+
+    world.write("call.c", "#include <sys/syscall.h>\nint libponyrt_needs = SYS_pidfd_open;");
+    for target in ["aarch64-linux-gnu", "aarch64-linux-musl", "riscv64-linux-gnu"] {
+        world.ok([
+            "run",
+            "--target",
+            target,
+            "clang",
+            &format!("--target={target}"),
+            "-c",
+            "call.c",
+        ]);
+    }
 }
 
 #[test]

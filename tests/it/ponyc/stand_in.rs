@@ -14,6 +14,8 @@ const PONY_H: &str = "typedef struct { int index; } pony_msg_t;\n";
 pub struct StandIn {
     pub version: &'static str,
     pub llvm: &'static str,
+    /// More text for its program to hold.
+    pub text: &'static str,
     pub arch: &'static str,
     /// A function that its runtime calls.
     pub needs: &'static str,
@@ -21,7 +23,7 @@ pub struct StandIn {
 
 impl Default for StandIn {
     fn default() -> Self {
-        Self { version: "0.69.1", llvm: "22.1.6", arch: "x86-64", needs: "getpid" }
+        Self { version: "0.69.1", llvm: "22.1.6", text: "", arch: "x86-64", needs: "getpid" }
     }
 }
 
@@ -72,8 +74,8 @@ impl StandIn {
         for file in [program, runtime] {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
         }
-        let defines =
-            [format!("-DVERSION=\"{}\"", self.version), format!("-DLLVM=\"{}\"", self.llvm)];
+        let defines = [("VERSION", self.version), ("LLVM", self.llvm), ("TEXT", self.text)]
+            .map(|(name, value)| format!("-D{name}=\"{value}\""));
         // Like the real tools, it loads a library that the host may lack, from a folder of its build.
         let link = ["-Wl,--no-as-needed,-rpath,/elsewhere/build", "-latomic", "-o"];
         ok(Command::new("cc").args(defines).arg(SOURCE).args(link).arg(program));
