@@ -57,11 +57,12 @@ TIMEFORMAT='%0R s of wall time, %0U s of user time, %0S s of system time'
 time ninja -C build -j "$slots" distribution
 echo "object cache $CCACHE_NAMESPACE: compiled $(grep -c '^cache_miss' "$CCACHE_STATSLOG"), reused $(grep -c '^direct_cache_hit' "$CCACHE_STATSLOG")"
 
+# These come first, so that they can build further tools for lit.
+[[ ! $check ]] || ninja -C build -j "$slots" -- "${check_targets[@]}"
 if [[ $lit ]]; then
   ninja -C build -j "$slots" FileCheck count not split-file llvm-config
   python3 build/bin/llvm-lit -sv --no-progress-bar -j "$jobs" "${lit_folders[@]/#/$source/}"
 fi
-[[ ! $check ]] || ninja -C build -j "$slots" -- "${check_targets[@]}"
 
 ninja -C build -j "$jobs" install-distribution-stripped > install.log || { cat install.log && false; }
 # Its default for lit is a file of the build folder.

@@ -35,10 +35,17 @@ export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file
 # So every header that shares its name with another, or could with a generated one, is in all keys.
 CCACHE_NAMESPACE=$(
   cd "$root" || exit
-  find -H in/source tools/lib/{clang,gcc} "tools/$conda_triple/sysroot/usr/include" \
-    -regex 'in/source/\(.*/\)?\(test\|unittests\|docs\|compiler-rt\|libc\)' -prune -o \
+  unread=(-regex 'in/source/\(.*/\)?\(test\|unittests\|docs\|compiler-rt\|libc\)' -prune -o)
+  find -H in/source tools/lib/{clang,gcc} "tools/$conda_triple/sysroot/usr/include" "${unread[@]}" \
     -regex '.*\.\(h\|def\|inc\)' -printf '%p %f\n' | sort -k2 -k1 > "$TMPDIR/headers"
-  { uniq -f1 -D "$TMPDIR/headers" && sed -n '/\.inc$/p' "$TMPDIR/headers"; } | b2sum --length 128
+  # zlib's, and those of C++, which have no suffix. Clang's lib/Headers is shipped, not searched.
+  others=$(find -H in/zlib/include tools/lib/gcc/*/*/include/c++ -maxdepth 1 -type f -printf '\\|%f')
+  {
+    uniq -f1 -D "$TMPDIR/headers"
+    sed -n '/\.inc$/p' "$TMPDIR/headers"
+    find -H in/source "${unread[@]}" -path '*/lib/Headers' -prune -o \
+      ! -type d -regex ".*/\(${others:2}\)" -print | sort
+  } | b2sum --length 128
 )
 export CCACHE_NAMESPACE=${CCACHE_NAMESPACE%% *}
 

@@ -74,9 +74,26 @@ fn a_fork_in_two_repositories_is_stored_only_once_its_check_passes() {
     assert_says(&world.fails(["build", "llvm-build"]), &["FAIL: no macros"]);
     assert_says(&world.ok(["build", "llvm-build", "--dry-run"]).stdout, &["-llvm-build"]);
 
-    world.manifest(fork_manifest(&settings.replace("`fork` *", "fork *"), "'macros.diff'"));
+    world.manifest(fork_manifest(settings, "'macros.diff'"));
     let entry = world.ok(["build", "llvm-build"]).path();
-    assert_eq!(run(&entry.join("bin/clang")), "a fork * clang with support and macros\n");
+    assert_eq!(run(&entry.join("bin/clang")), "a `fork` * clang with support and macros\n");
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn lit_runs_with_the_tools_that_check_builds_and_a_failing_test_stores_nothing() {
+    let world = with_fork();
+    let with_lit = |patches| {
+        let lit =
+            r#"copy = [{ from = "llvm-release", path = "llvm/utils/lit", to = "utils/lit" }, "#;
+        fork_manifest("lit = ['tools/clang']\ncheck = ['opt']", patches).replace("copy = [", lit)
+    };
+    world.manifest(with_lit(""));
+    assert_says(&world.fails(["build", "llvm-build"]), &["FAIL: Clang :: macros.test"]);
+    assert_says(&world.ok(["build", "llvm-build", "--dry-run"]).stdout, &["-llvm-build"]);
+
+    world.manifest(with_lit("'macros.diff'"));
+    world.ok(["build", "llvm-build"]);
 }
 
 #[test]
@@ -91,15 +108,40 @@ fn a_source_is_not_passed_off_as_another_version() {
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_new_header_that_hides_another_is_not_missed_by_the_object_cache() {
     let world = with_fork();
-    let options = "cmake-options = ['-DCMAKE_C_FLAGS=-I/build/in/source/include']";
+    // A folder that exists already, since ccache notices a new one.
+    let flags = "-DCMAKE_C_FLAGS=-I/build/in/source/tools";
+    let options = &format!("cmake-options = ['{flags}', '{}']", flags.replace("_C_", "_CXX_"));
     world.manifest(fork_manifest(options, ""));
     world.ok(["build", "llvm-build"]);
-    world.write(
-        "hide.diff",
-        "--- /dev/null\n+++ b/include/stdio.h\n@@ -0,0 +1 @@\n+#error hidden\n",
-    );
     world.manifest(fork_manifest(options, "'hide.diff'"));
-    assert_says(&world.fails(["build", "llvm-build"]), &["error: hidden"]);
+    for header in ["stdio.h", "cstddef"] {
+        let patch = format!("--- /dev/null\n+++ b/tools/{header}\n@@ -0,0 +1 @@\n+#error hidden\n");
+        world.write("hide.diff", patch);
+        assert_says(&world.fails(["build", "llvm-build"]), &["error: hidden"]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_an_error_in_the_code_is_tried_again_without_the_precompiled_header() {
+    let world = World::new();
+    let ccache = world
+        .write("bin/ccache", "#!/bin/sh\n[ $# = 2 ] && echo \"$@\" || eval \"$WITH_HEADER\"\n");
+    ponypack::os::set_mode(&ccache, 0o755).unwrap();
+    let path = format!("{}:{}", world.path("bin").display(), std::env::var("PATH").unwrap());
+    for (with_header, succeeds, second_try) in [
+        ("true", true, ""),
+        ("echo 'a.cpp:1: error: ambiguous' >&2; false", true, "cc a.cpp\n"),
+        ("kill -KILL $$", false, ""),
+    ] {
+        let output = Command::new("bash")
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/recipes/llvm/compile.sh"))
+            .args("cc -Xclang -include-pch -Xclang p -Xclang -include -Xclang h a.cpp".split(' '))
+            .envs([("PATH", path.as_str()), ("WITH_HEADER", with_header)])
+            .output()
+            .unwrap();
+        assert_eq!((output.status.success(), &*output.stdout), (succeeds, second_try.as_bytes()));
+    }
 }
 
 #[test]
