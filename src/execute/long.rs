@@ -96,8 +96,8 @@ impl Executor<'_> {
         check_disk(&step.name, &job.folder, long.disk_mb.saturating_mul(MEGABYTE))?;
         os::write_atomically(&stamp_path, stamp.as_bytes())?;
 
-        let jobs =
-            fit(self.policy.jobs, free_memory(), long.job_memory_mb.saturating_mul(MEGABYTE));
+        let memory = free_memory(Path::new("/"));
+        let jobs = fit(self.policy.jobs, memory, long.job_memory_mb.saturating_mul(MEGABYTE));
         if jobs < self.policy.jobs {
             self.reporter.note(format!(
                 "{} runs {jobs} of {} jobs at once, to fit in memory",
@@ -171,20 +171,25 @@ fn check_disk(name: &str, folder: &Path, whole: u64) -> Result<(), BuildError> {
     Ok(())
 }
 
-/// What the system can spare, within a container's limit.
-fn free_memory() -> Option<u64> {
-    let number = |file: &str, label: &str| -> Option<u64> {
-        fs_err::read_to_string(file)
-            .ok()?
-            .split_once(label)?
-            .1
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
-    let system = number("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
-    system.into_iter().chain(number("/sys/fs/cgroup/memory.max", "")).min()
+/// What the system under `root` can spare, within the limit of each control group around us.
+fn free_memory(root: &Path) -> Option<u64> {
+    let read = |file: &Path| fs_err::read_to_string(root.join(file)).unwrap_or_default();
+    let number = |text: &str| text.split_whitespace().next()?.parse::<u64>().ok();
+    let system = read("proc/meminfo".as_ref())
+        .split_once("MemAvailable:")
+        .and_then(|(_, kibibytes)| Some(number(kibibytes)? << 10));
+    let groups = read("proc/self/cgroup".as_ref());
+    let limits = groups.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (mount, file) = match controllers {
+            "" => ("sys/fs/cgroup", "memory.max"),
+            "memory" => ("sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let files = Path::new(group).ancestors().map(|at| Path::new(mount).join(at).join(file));
+        files.filter_map(|file| number(&read(&file))).min()
+    });
+    limits.chain(system).min()
 }
 
 fn fit(jobs: usize, memory: Option<u64>, per_job: u64) -> usize {
@@ -203,6 +208,24 @@ mod tests {
         assert_eq!(fit(4, Some(100), 1_500), 1);
         assert_eq!(fit(4, None, 1_500), 4);
         assert_eq!(fit(4, Some(100), 0), 4);
+    }
+
+    #[test]
+    fn the_tightest_limit_around_the_process_counts() {
+        let root = tempfile::tempdir().unwrap();
+        let after = |file: &str, text: &str| {
+            let file = root.path().join(file);
+            fs_err::create_dir_all(file.parent().unwrap()).unwrap();
+            fs_err::write(file, text).unwrap();
+            free_memory(root.path())
+        };
+        assert_eq!(after("proc/self/cgroup", "4:memory:/docker/a\n0::/ci/job\n"), None);
+        assert_eq!(after("proc/meminfo", "MemTotal: 9 kB\nMemAvailable: 8 kB\n"), Some(8192));
+        assert_eq!(after("sys/fs/cgroup/ci/job/memory.max", "max\n"), Some(8192));
+        assert_eq!(after("sys/fs/cgroup/memory.max", "7000\n"), Some(7000));
+        assert_eq!(after("sys/fs/cgroup/ci/memory.max", "6000\n"), Some(6000));
+        assert_eq!(after("sys/fs/cgroup/other/memory.max", "1\n"), Some(6000));
+        assert_eq!(after("sys/fs/cgroup/memory/memory.limit_in_bytes", "5000\n"), Some(5000));
     }
 
     #[test]
