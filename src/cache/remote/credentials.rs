@@ -24,14 +24,15 @@ fn read_settings(named: Option<String>, in_home: &str) -> Option<String> {
 
 /// A `default` entry is passed over: a manifest could name any host, and it would get that login.
 pub fn netrc(host: &str) -> Option<Login> {
-    let text = read_settings(variable("NETRC"), ".netrc")?;
-    let mut words = text
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .flat_map(str::split_whitespace);
+    netrc_entry(&read_settings(variable("NETRC"), ".netrc")?, host)
+}
+
+fn netrc_entry(text: &str, host: &str) -> Option<Login> {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut words = lines.flat_map(netrc_words);
     let (mut is_ours, mut user, mut password) = (false, None, None);
     while let Some(word) = words.next() {
-        match word {
+        match &*word {
             "machine" | "default" | "macdef" if is_ours => break,
             "machine" => is_ours = words.next()?.eq_ignore_ascii_case(host),
             "login" => user = words.next().filter(|_| is_ours),
@@ -40,10 +41,25 @@ pub fn netrc(host: &str) -> Option<Login> {
             _ => {}
         }
     }
-    let unquoted = |word: &str| {
-        word.strip_prefix('"').and_then(|word| word.strip_suffix('"')).unwrap_or(word).to_owned()
-    };
-    Some(Login { user: unquoted(user?), password: unquoted(password?) })
+    Some(Login { user: user?, password: password? })
+}
+
+/// As curl reads them: only between quotes is a space kept and a backslash an escape.
+fn netrc_words(line: &str) -> impl Iterator<Item = String> {
+    let mut letters = line.chars();
+    std::iter::from_fn(move || {
+        let first = letters.find(|letter| !letter.is_whitespace())?;
+        if first != '"' {
+            let rest = letters.by_ref().take_while(|letter| !letter.is_whitespace());
+            return Some(std::iter::once(first).chain(rest).collect());
+        }
+        let quoted = std::iter::from_fn(|| match letters.next()? {
+            '"' => None,
+            '\\' => letters.next(),
+            letter => Some(letter),
+        });
+        Some(quoted.collect())
+    })
 }
 
 pub fn aws() -> Option<Credentials> {
@@ -88,7 +104,7 @@ fn aws_profile(setting: &str) -> Option<String> {
     })
 }
 
-/// What `docker login` or `podman login` saved for `registry`, a host with its port.
+/// What `docker login` saved for `registry`: a host with its port, or a URL.
 pub fn registry(registry: &str) -> Option<Login> {
     let docker = || variable("DOCKER_CONFIG").map(|folder| format!("{folder}/config.json"));
     let settings =
@@ -96,15 +112,16 @@ pub fn registry(registry: &str) -> Option<Login> {
     let settings: Value = serde_json::from_str(&settings).ok()?;
     let helper = settings["credHelpers"][registry].as_str().or(settings["credsStore"].as_str());
     helper.and_then(|helper| ask_helper(helper, registry)).or_else(|| {
-        let is_ours = |name: &str| {
-            name.split_once("://").map_or(name, |(_, rest)| rest).split('/').next()
-                == Some(registry)
-        };
+        let is_ours = |name: &str| host_of(name) == host_of(registry);
         let (_, saved) = settings["auths"].as_object()?.iter().find(|(name, _)| is_ours(name))?;
         let pair = String::from_utf8(BASE64_STANDARD.decode(saved["auth"].as_str()?).ok()?).ok()?;
         pair.split_once(':')
             .map(|(user, password)| Login { user: user.into(), password: password.into() })
     })
+}
+
+fn host_of(name: &str) -> Option<&str> {
+    name.split_once("://").map_or(name, |(_, rest)| rest).split('/').next()
 }
 
 fn ask_helper(helper: &str, registry: &str) -> Option<Login> {
@@ -122,4 +139,24 @@ fn ask_helper(helper: &str, registry: &str) -> Option<Login> {
         user: answer["Username"].as_str()?.into(),
         password: answer["Secret"].as_str()?.into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn netrc_gives_only_the_hosts_own_login_with_quotes_as_curl_reads_them() {
+        let text = r#"
+            # machine plain login no password no
+            machine quoted login "a b" password "c \"d\" \\"
+            machine plain
+              login u password p\q"
+            default login any password secret
+        "#;
+        let login = |host| netrc_entry(text, host).map(|login| [login.user, login.password]);
+        assert_eq!(login("quoted").unwrap(), ["a b", r#"c "d" \"#]);
+        assert_eq!(login("plain").unwrap(), ["u", r#"p\q""#]);
+        assert_eq!(login("other"), None);
+    }
 }

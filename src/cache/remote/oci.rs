@@ -4,9 +4,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 use url::Url;
@@ -17,7 +17,7 @@ use super::{
     with_file,
 };
 use crate::cache::FORMAT;
-use crate::net::Net;
+use crate::net::{Net, NetError, redacted};
 use crate::tree::Digest;
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -82,6 +82,11 @@ impl Remote for Oci<'_> {
         let url = self.manifest_url(name);
         let response =
             self.0.send(&Method::GET, &url, |request| request.header(ACCEPT, MANIFEST_TYPE))?;
+        // As with S3's 403, a token that is refused may only mean that the repository is absent.
+        if response.status() == StatusCode::UNAUTHORIZED && self.0.has_token() {
+            let (url, status) = (redacted(&url), StatusCode::FORBIDDEN);
+            return Err(NetError::Status { url, status }.into());
+        }
         let Some(response) = if_found(successful(response, &url))? else { return Ok(None) };
         let manifest: Value = serde_json::from_slice(&read_document(response)?).unwrap_or_default();
         let sha256 = manifest["layers"][0]["digest"]
@@ -96,6 +101,8 @@ impl Remote for Oci<'_> {
     }
 
     fn has_blob(&self, blob: &Blob) -> Result<bool, CacheError> {
+        // Only a push asks this, and before each of its uploads.
+        self.0.begin_push();
         let url = self.blob_url(&blob.sha256);
         holds(self.0.send(&Method::HEAD, &url, |request| request)?, &url, blob)
     }

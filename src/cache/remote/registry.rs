@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http_auth::ChallengeParser;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Method, StatusCode};
@@ -19,7 +20,13 @@ pub struct Registry<'a> {
     /// `https://HOST/v2/REPOSITORY/`
     base: Url,
     repository: String,
-    authorization: Mutex<Option<HeaderValue>>,
+    grant: Mutex<Grant>,
+}
+
+#[derive(Default)]
+struct Grant {
+    authorization: Option<HeaderValue>,
+    is_for_push: bool,
 }
 
 impl<'a> Registry<'a> {
@@ -40,18 +47,36 @@ impl<'a> Registry<'a> {
                 "a registry's login comes from `docker login`, not from the URL",
             ));
         }
+        let host = url.authority();
         let with_scheme = |scheme| {
-            Url::parse(&format!("{scheme}://{}/v2/{repository}/", url.authority()))
+            Url::parse(&format!("{scheme}://{host}/v2/{repository}/"))
                 .map_err(|error| bad_url(url, error))
         };
         let base = with_scheme(if is_loopback(&with_scheme("https")?) { "http" } else { "https" })?;
-        Ok(Self { net, base, repository, authorization: Mutex::default() })
+        Ok(Self { net, base, repository, grant: Mutex::default() })
     }
 
     pub fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path()));
         url
+    }
+
+    /// From now on every token allows a push, also one that a `HEAD` renews: the threads share it,
+    /// and some registries show a repository that is not there yet to no other token.
+    pub fn begin_push(&self) {
+        let mut grant = self.grant();
+        if !grant.is_for_push {
+            *grant = Grant { authorization: None, is_for_push: true };
+        }
+    }
+
+    /// Whether the token service has let us in.
+    pub fn has_token(&self) -> bool {
+        self.grant()
+            .authorization
+            .as_ref()
+            .is_some_and(|value| value.as_bytes().starts_with(b"Bearer "))
     }
 
     /// Answers a challenge once, which also renews a token that has run out.
@@ -78,8 +103,8 @@ impl<'a> Registry<'a> {
             .get(WWW_AUTHENTICATE)
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default();
-        let is_write = !matches!(*method, Method::GET | Method::HEAD);
-        *self.authorization() = self.answer(challenge, is_write)?;
+        let authorization = self.answer(challenge)?;
+        self.grant().authorization = authorization;
         Ok(attempt()?)
     }
 
@@ -97,23 +122,28 @@ impl<'a> Registry<'a> {
     /// An upload may be sent on to another host, which gets no login.
     fn headers(&self, url: &Url) -> HeaderMap {
         let authorization =
-            self.authorization().clone().filter(|_| url.origin() == self.base.origin());
+            self.grant().authorization.clone().filter(|_| url.origin() == self.base.origin());
         authorization.map(|value| (AUTHORIZATION, value)).into_iter().collect()
     }
 
-    fn authorization(&self) -> MutexGuard<'_, Option<HeaderValue>> {
-        self.authorization.lock().unwrap_or_else(PoisonError::into_inner)
+    fn grant(&self) -> MutexGuard<'_, Grant> {
+        self.grant.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn answer(&self, challenge: &str, is_write: bool) -> Result<Option<HeaderValue>, CacheError> {
+    fn answer(&self, challenges: &str) -> Result<Option<HeaderValue>, CacheError> {
         let basic =
             credentials::registry(self.base.authority()).and_then(|Login { user, password }| {
                 secret(&format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
             });
-        if !challenge.to_ascii_lowercase().starts_with("bearer ") {
+        let mut challenges = ChallengeParser::new(challenges).map_while(Result::ok);
+        let Some(bearer) = challenges.find(|one| one.scheme.eq_ignore_ascii_case("bearer")) else {
             return Ok(basic);
-        }
-        let realm = parameter(challenge, "realm").and_then(|realm| Url::parse(realm).ok());
+        };
+        let parameter = |wanted| {
+            let found = bearer.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            found.map(|(_, value)| value.to_unescaped())
+        };
+        let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
         let mut realm = realm
             .filter(|realm| {
                 realm.scheme() == "https" || (is_loopback(realm) && is_loopback(&self.base))
@@ -122,12 +152,12 @@ impl<'a> Registry<'a> {
         let scope = format!(
             "repository:{}:{}",
             self.repository,
-            if is_write { "pull,push" } else { "pull" }
+            if self.grant().is_for_push { "pull,push" } else { "pull" }
         );
         realm
             .query_pairs_mut()
             .append_pair("scope", &scope)
-            .extend_pairs(parameter(challenge, "service").map(|name| ("service", name)));
+            .extend_pairs(parameter("service").map(|name| ("service", name)));
         let headers: HeaderMap = basic.map(|value| (AUTHORIZATION, value)).into_iter().collect();
         let response = successful(
             self.net.send(&realm, |client, url| client.get(url).headers(headers.clone()))?,
@@ -146,8 +176,4 @@ fn secret(text: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(text).ok()?;
     value.set_sensitive(true);
     Some(value)
-}
-
-fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
-    challenge.split_once(&format!("{name}=\""))?.1.split('"').next()
 }

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
+use reqwest::{Method, StatusCode};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 use url::Url;
 
@@ -13,7 +13,7 @@ use super::{
     Blob, CacheError, Entry, Remote, bad_url, blob_path, credentials, entry_path, holds, if_found,
     is_loopback, read_document, successful, with_body, with_file,
 };
-use crate::net::Net;
+use crate::net::{Net, NetError};
 use crate::tree::Digest;
 
 /// Long enough to resume a slow download with the same URL.
@@ -52,6 +52,11 @@ impl<'a> Web<'a> {
             url.query_pairs().find(|(name, _)| name != "region" && name != "endpoint")
         {
             return Err(bad_url(url, format!("`{name}` is not `region` or `endpoint`")));
+        } else if url.authority().contains('@') {
+            return Err(bad_url(
+                url,
+                "a bucket's login comes from the `AWS_*` variables or `~/.aws`, not from the URL",
+            ));
         }
         let option = |wanted: &str| {
             url.query_pairs().find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
@@ -102,7 +107,14 @@ impl<'a> Web<'a> {
     }
 
     fn get(&self, object: &str) -> Result<impl Read + use<'a>, CacheError> {
-        Ok(self.net.open(&self.url(&Method::GET, object), 0)?)
+        self.net.open(&self.url(&Method::GET, object), 0).map_err(|error| match error {
+            NetError::Status { status: StatusCode::MOVED_PERMANENTLY | StatusCode::BAD_REQUEST, .. }
+                if matches!(self.place, Place::S3 { .. }) =>
+            {
+                CacheError::Protocol("S3 refused the request, as it does for a bucket in another region (add `?region=NAME`) and for an expired session token")
+            }
+            error => error.into(),
+        })
     }
 
     fn put(
@@ -111,7 +123,16 @@ impl<'a> Web<'a> {
         fill: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<(), CacheError> {
         let url = self.url(&Method::PUT, object);
-        successful(self.net.send(&url, |client, url| fill(client.put(url)))?, &url).map(drop)
+        let response = self.net.send(&url, |client, url| fill(client.put(url)))?;
+        // A proxy's login page answers 200, and has stored nothing.
+        let is_moved =
+            (response.url().origin(), response.url().path()) != (url.origin(), url.path());
+        if is_moved || response.status().is_redirection() {
+            return Err(CacheError::Protocol(
+                "the server redirected an upload; check the login, or give the address that it redirects to",
+            ));
+        }
+        successful(response, &url).map(drop)
     }
 }
 

@@ -131,7 +131,28 @@ fn no_login_follows_a_redirect_to_another_host() {
     assert_saw_no_login(&storage);
 }
 
-/// Hosted registries hand out tokens by scope and keep blobs on another host.
+#[test]
+fn an_upload_that_lands_on_a_login_page_is_no_success() {
+    let project = Project::new();
+    let proxy = Server::start(|request| match &*request.path {
+        "/login" => Reply::ok("<html>"),
+        _ => Reply::status(303).header("Location", "/login"),
+    });
+    assert_says(&fails(&mut project.push(&proxy.url)), &["redirected an upload"]);
+}
+
+#[test]
+fn a_buckets_likely_mistakes_are_named() {
+    let (project, elsewhere) = (Project::new(), Server::start(|_| Reply::status(301)));
+    let push = |url| fails(&mut project.push(&format!("{url}?endpoint={}", elsewhere.url)));
+    assert_says(&push("s3://bucket"), &["`?region=NAME`"]);
+    let said = push("s3://user:test-secret@bucket");
+    assert_says(&said, &["not from the URL"]);
+    assert_no_secret(&said);
+}
+
+/// Hosted registries hand out tokens by scope, hide a repository until it is pushed to, and keep
+/// blobs on another host.
 #[test]
 fn a_registrys_token_is_fetched_by_scope_and_stays_with_it() {
     let project = Project::new();
@@ -144,11 +165,11 @@ fn a_registrys_token_is_fetched_by_scope_and_stays_with_it() {
             false => Reply::status(401),
         });
     let (storage_url, challenge) =
-        (storage.url.clone(), format!(r#"Bearer realm="{}/token",service="mock""#, tokens.url));
+        (storage.url.clone(), format!(r#"Bearer Realm="{}/token", service=mock"#, tokens.url));
     let registry = Server::start(move |request| {
         let is_read = matches!(&*request.method, "GET" | "HEAD");
         if !(is_authorised(request, "Bearer granted-push")
-            || is_read && is_authorised(request, "Bearer granted-pull"))
+            || is_read && root.exists() && is_authorised(request, "Bearer granted-pull"))
         {
             Reply::status(401).header("WWW-Authenticate", &challenge)
         } else if request.method == "POST" {
