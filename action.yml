@@ -44,7 +44,9 @@ runs:
 
     - if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/ponypack"
+      # Not in the caller's checkout, whose rust-toolchain.toml would choose the compiler.
+      working-directory: ${{ github.action_path }}
+      run: cargo install --locked --path . --root "$RUNNER_TEMP/ponypack"
 
     # Inputs go through the environment, so that they stay text.
     - id: toolchain
