@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use miette::Diagnostic;
 use minisign::{KeyAlgorithm, KeyPair, PError, SecretKeyBox, SignatureBox};
 use thiserror::Error;
@@ -27,10 +28,16 @@ pub enum SigningError {
     #[error(
         "the signing key is neither a readable file nor the text of a minisign secret key: {reason}"
     )]
-    #[diagnostic(help(
-        "`ponypack key generate` makes one; a key's password goes in `{PASSWORD_VARIABLE}`"
-    ))]
+    #[diagnostic(help("`ponypack key generate` makes one"))]
     BadSecretKey { reason: String },
+    #[error("the signing key is encrypted, and its password is {0}")]
+    #[diagnostic(help("put its password in `{PASSWORD_VARIABLE}`"))]
+    Password(&'static str),
+    #[error("the signing key is not an Ed25519 key")]
+    #[diagnostic(help(
+        "`ponypack key generate` makes one, which every minisign program can check"
+    ))]
+    OtherAlgorithm,
     #[error("a trusted key is neither a minisign public key nor a file that holds one")]
     #[diagnostic(help("give the line that `ponypack key generate` printed, or the `.pub` file"))]
     BadPublicKey,
@@ -42,6 +49,9 @@ pub enum SigningError {
     #[error("the spaces, line endings or first line of its signature have been changed")]
     #[diagnostic(help("copy the signature byte for byte; in git, mark `*.minisig` as `-text`"))]
     Reformatted,
+    #[error("its signature is in minisign's legacy format, which cannot be checked in one pass")]
+    #[diagnostic(help("ask its publisher to sign it with `minisign -S -H`"))]
+    Legacy,
     #[error("it is signed by the key {id}, which is not trusted")]
     #[diagnostic(help("if you trust the publisher, pass their public key with `--trusted-key`"))]
     UnknownKey { id: String },
@@ -111,11 +121,20 @@ impl SecretKey {
             _ => read_key_file(given).map_err(|error| bad(&error))?,
         };
         let boxed = SecretKeyBox::from(text);
-        let opened = boxed.clone().into_unencrypted_secret_key().or_else(|error| match password {
-            Some(password) => boxed.into_secret_key(Some(password)),
-            None => Err(error),
-        });
-        let sk = opened.map_err(|error| bad(&error))?;
+        let sk = match boxed.clone().into_unencrypted_secret_key() {
+            Ok(sk) => sk,
+            Err(error) if !is_encrypted(&boxed.to_string()) => return Err(bad(&error)),
+            Err(_) => {
+                let password = password.ok_or(SigningError::Password("not given"))?;
+                boxed
+                    .into_secret_key(Some(password))
+                    .map_err(|_| SigningError::Password("wrong"))?
+            }
+        };
+        // The other algorithm's signatures have three lines, and a cache's entry must start with four.
+        if sk.algorithm() != KeyAlgorithm::Ed25519 {
+            return Err(SigningError::OtherAlgorithm);
+        }
         let pk = minisign::PublicKey::from_secret_key(&sk).map_err(|error| bad(&error))?;
         Ok(Self(KeyPair { pk, sk }))
     }
@@ -151,6 +170,12 @@ impl SecretKey {
     }
 }
 
+/// A key names its algorithm in two bytes, and then `Sc` if scrypt protects it.
+fn is_encrypted(key_file: &str) -> bool {
+    let key = key_file.lines().nth(1).and_then(|line| BASE64_STANDARD.decode(line.trim()).ok());
+    key.is_some_and(|key| key.get(2..4) == Some(b"Sc"))
+}
+
 fn cannot_sign(error: PError) -> SigningError {
     SigningError::Sign(error.to_string())
 }
@@ -173,11 +198,21 @@ impl<'a> Signature<'a> {
                 || !boxed.untrusted_comment().is_ok_and(|comment| comment == MARK))
         {
             return Err(SigningError::Reformatted);
+        } else if !boxed.is_prehashed() && boxed.algorithm() == KeyAlgorithm::Ed25519 {
+            return Err(SigningError::Legacy);
         }
         match trusted.iter().find(|key| key.0.keynum() == boxed.keynum()) {
             Some(key) => Ok(Self { boxed, key }),
             None => Err(SigningError::UnknownKey { id: key_id(boxed.keynum()) }),
         }
+    }
+
+    /// The name under which the file was signed. It is to be believed once `verify` has passed.
+    pub fn file_name(&self) -> Option<String> {
+        let comment = self.boxed.trusted_comment().ok()?;
+        // minisign parts its fields with tabs, since its names may hold spaces.
+        let separator = if comment.contains('\t') { '\t' } else { ' ' };
+        comment.split(separator).find_map(|field| field.strip_prefix("file:")).map(String::from)
     }
 
     pub fn verify(&self, content: impl Read) -> Result<(), SigningError> {
@@ -199,5 +234,30 @@ impl<R: Read> Read for Unseekable<R> {
 impl<R> Seek for Unseekable<R> {
     fn seek(&mut self, _: SeekFrom) -> io::Result<u64> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_whose_cache_entries_nobody_could_open_is_refused() {
+        let pair = KeyPair::generate_unencrypted_keypair(KeyAlgorithm::SlhDsa).unwrap();
+        let loaded = SecretKey::load(&pair.sk.to_box(None).unwrap().to_string(), None);
+        assert!(matches!(loaded, Err(SigningError::OtherAlgorithm)));
+    }
+
+    /// `minisign -G` makes a key that takes a gigabyte to open, so this one's scrypt limits are lowered.
+    #[test]
+    fn an_encrypted_key_opens_with_its_password_alone() {
+        const KEY: &str = "untrusted comment: a test's key\nRWRTY0IyylYCuQXovXjNCAXiAPGKUbzCVtWB6UarRFmRbCNSf3gAgAAAAAAAAAAAAAEAAAAAMN6BnmJg6v5erkg1XT8HbjqQ1fKa6JorTvGPRIcyhUzDjIBu41S/pCjDt62sXrtMZK/Y9pV5xrgrDgdpfNN2TvBLY/GHSMoaVrz6/1dAjEOpKOLfZucoi1onLwWGkSSInWjS9kNz/wY=\n";
+        let load = |password: Option<&str>| SecretKey::load(KEY, password.map(String::from));
+        assert_eq!(
+            load(Some("password")).unwrap().public().to_string(),
+            "RWTjoFSrEKFwcp+O4wc1YBENPZpXX/1xmQ4odd6VtwSBSR2+aGjrw/eP"
+        );
+        assert!(matches!(load(Some("other")), Err(SigningError::Password("wrong"))));
+        assert!(matches!(load(None), Err(SigningError::Password("not given"))));
     }
 }

@@ -6,6 +6,7 @@
 
 mod assemble;
 mod check;
+mod listing;
 pub mod record;
 #[cfg(test)]
 pub mod samples;

@@ -22,6 +22,7 @@ const VERSION: u8 = 1;
 pub struct Index<'a> {
     /// The one folder that everything is in, if there is one.
     pub top: Option<TreePath>,
+    #[serde(deserialize_with = "super::listing::read")]
     pub tree: Cow<'a, Tree>,
 }
 

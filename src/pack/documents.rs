@@ -100,8 +100,11 @@ pub fn provenance(
     };
     let mut parameters = json!(inventory.description);
     parameters.as_object_mut().map(|parameters| parameters.remove("inputs"));
-    let finished =
-        built.and_then(|record| jiff::Timestamp::from_second(record.created as i64).ok());
+    // A bundle's only origin is a cache. Its address is private, and the record's time is the pull's.
+    let is_pulled = |record: &Record| !record.origins.is_empty();
+    let finished = built
+        .filter(|record| !is_pulled(record))
+        .and_then(|record| jiff::Timestamp::from_second(record.created as i64).ok());
     json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{ "name": name, "digest": hashes }],
@@ -114,7 +117,7 @@ pub fn provenance(
                     "content": inventory.tree.digest(),
                     "key": built.map(|record| record.key),
                     "isolation": built.map(|record| record.isolation),
-                    "origins": built.map(|record| &record.origins),
+                    "fromCache": built.map(is_pulled),
                 })),
                 "resolvedDependencies": Vec::from_iter(inventory.description.inputs.iter().map(dependency)),
             },

@@ -7,6 +7,7 @@ mod receive;
 mod release;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::io;
 use std::path::PathBuf;
@@ -16,8 +17,9 @@ use serde::Serialize;
 use thiserror::Error;
 
 pub use naming::Naming;
-pub use receive::{Assurance, ReceiveError, Received, Refusal, Trust, receive, vouch};
+pub use receive::{ReceiveError, Received, Refusal, receive, vouch};
 pub use release::{Hashes, Packed, Request, pack};
+pub use trust::{Assurance, Trust};
 
 use crate::platform::UnknownPlatform;
 use crate::signing::SigningError;

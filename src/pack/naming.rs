@@ -43,12 +43,13 @@ impl Naming {
             _ => return Err(unknown()),
         };
         let (system, wanted) = match (host.os.as_str(), distribution) {
-            ("linux", Some(distribution)) => {
-                (format!("unknown-linux-{distribution}"), Format::TarGz)
+            // ponyup splits a platform at each hyphen.
+            ("linux", Some(name)) if !name.is_empty() && !name.contains('-') => {
+                (format!("unknown-linux-{name}"), Format::TarGz)
             }
-            ("linux", None) => {
+            ("linux", _) => {
                 return Err(unfit(
-                    "its Linux archives name a distribution",
+                    "its Linux archives name a distribution, without a hyphen",
                     "give one, as in `--ponyup ubuntu24.04`",
                 ));
             }

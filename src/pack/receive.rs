@@ -1,22 +1,19 @@
 //! Downloads, checks and unpacks an archive in one pass.
 
-use std::fmt;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use miette::Diagnostic;
-use sha2::{Digest as _, Sha256, Sha512};
 use thiserror::Error;
 use url::Url;
 
+use super::trust::{Assurance, Checksum, Trust, vouchers};
 use crate::events::{Reporter, Task, Unit};
 use crate::net::{Net, NetError, redacted};
 use crate::os;
-use crate::signing::{PublicKey, Signature, SigningError};
-use crate::tree::{Access, Digest, Limits, Tree, TreeError, TreePath, TreeWriter};
+use crate::signing::SigningError;
+use crate::tree::{Access, Limits, Tree, TreeError, TreePath, TreeWriter};
 use crate::unpack::{self, UnpackError};
-
-const SIDE_FILE_LIMIT: u64 = 64 << 10;
 
 #[derive(Debug, Error, Diagnostic)]
 #[error("cannot use the archive {archive}")]
@@ -59,33 +56,6 @@ pub enum Refusal {
     Io(#[from] io::Error),
 }
 
-/// What the user believes.
-#[derive(Debug, Clone, Default)]
-pub struct Trust {
-    pub sha256: Option<Digest>,
-    pub keys: Vec<PublicKey>,
-}
-
-/// What an archive was checked against.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Assurance {
-    GivenHash,
-    Signature { key_id: String },
-    ChecksumFile { extension: &'static str },
-}
-
-impl fmt::Display for Assurance {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::GivenHash => write!(formatter, "the given SHA-256"),
-            Self::Signature { key_id } => write!(formatter, "its signature by the key {key_id}"),
-            Self::ChecksumFile { extension } => {
-                write!(formatter, "the `.{extension}` checksum file beside it")
-            }
-        }
-    }
-}
-
 #[derive(Debug)]
 pub struct Received {
     pub tree: Tree,
@@ -103,7 +73,7 @@ pub fn receive(
     net: &Net,
     reporter: &Reporter,
 ) -> Result<Received, ReceiveError> {
-    let task = reporter.task("unpacking", archive.path().rsplit('/').next().unwrap_or_default());
+    let task = reporter.task("unpacking", file_name(archive));
     let received = unpack_checked(archive, trust, to, access, net, &task);
     drop(task);
     let received = received.map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
@@ -124,7 +94,7 @@ pub fn vouch(
         let mut assurances = Vec::new();
         if let Some(signature) = signature {
             signature.verify(fs_err::File::open(copy)?)?;
-            assurances.push(Assurance::Signature { key_id: signature.key.id() });
+            assurances.push(Assurance::from(&signature));
         }
         if let Some(mut checksum) = checksum {
             checksum.update(&crate::tree::map_file(copy)?);
@@ -137,6 +107,11 @@ pub fn vouch(
         report(archive, &assurances, reporter);
     }
     Ok(())
+}
+
+fn file_name(archive: &Url) -> String {
+    let name = archive.path().rsplit('/').next().unwrap_or_default();
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into()
 }
 
 fn shown(archive: &Url) -> String {
@@ -153,24 +128,14 @@ fn report(archive: &Url, assurances: &[Assurance], reporter: &Reporter) {
         ),
         false => format!("checked {shown} against {}", checks.join(" and ")),
     });
-}
-
-fn vouchers<'a>(
-    archive: &Url,
-    trust: &'a Trust,
-    net: &Net,
-) -> Result<(Option<Signature<'a>>, Option<Checksum>), Refusal> {
-    let signature = signature(archive, trust, net)?;
-    let checksum = match trust.sha256 {
-        Some(given) => Some(Checksum {
-            hasher: Hasher::Sha256(Sha256::new()),
-            wanted: given.0.into(),
-            assurance: Assurance::GivenHash,
-        }),
-        None if signature.is_some() => None,
-        None => checksum_beside(archive, net)?,
-    };
-    Ok((signature, checksum))
+    // A mirror could serve an older release under a newer name, with its genuine signature.
+    for assurance in assurances {
+        if let Assurance::Signature { signed_as: Some(name), .. } = assurance
+            && *name != file_name(archive)
+        {
+            reporter.warn(format!("{shown} was signed as `{name}`; unless it was renamed on purpose, it is another release"));
+        }
+    }
 }
 
 fn unpack_checked(
@@ -202,7 +167,7 @@ fn unpack_checked(
             let (reader, pipe) = io::pipe()?;
             stream.verifier = Some(pipe);
             verdict = Some(scope.spawn(|| signature.verify(reader)));
-            assurances.push(Assurance::Signature { key_id: signature.key.id() });
+            assurances.push(Assurance::from(signature));
         }
         let unpacked = unpack::unpack(&mut stream, &unpack::Options::default(), &writer);
         // An archive that is not the one vouched for says more than whatever broke in it.
@@ -225,55 +190,6 @@ fn unpack_checked(
     Ok(Received { tree, assurances })
 }
 
-/// With a trusted key, a missing signature must not pass: removing it would be all that a forger
-/// has to do.
-fn signature<'a>(
-    archive: &Url,
-    trust: &'a Trust,
-    net: &Net,
-) -> Result<Option<Signature<'a>>, Refusal> {
-    if trust.keys.is_empty() {
-        return Ok(None);
-    }
-    match beside(archive, "minisig", net)? {
-        Some(bytes) => Ok(Some(Signature::parse(&bytes, &trust.keys)?)),
-        None if trust.sha256.is_some() => Ok(None),
-        None => Err(Refusal::Unsigned),
-    }
-}
-
-fn checksum_beside(archive: &Url, net: &Net) -> Result<Option<Checksum>, Refusal> {
-    for (extension, length, hasher) in [
-        ("sha256", 32, Hasher::Sha256(Sha256::new())),
-        ("sha512", 64, Hasher::Sha512(Sha512::new())),
-    ] {
-        if let Some(text) = beside(archive, extension, net)? {
-            // GNU's tools put the hash first, and BSD's put it last.
-            let wanted = text
-                .split(|byte| !byte.is_ascii_alphanumeric())
-                .find_map(|word| hex::decode(word).ok().filter(|hash| hash.len() == length))
-                .ok_or(Refusal::BadChecksumFile { extension })?;
-            return Ok(Some(Checksum {
-                hasher,
-                wanted,
-                assurance: Assurance::ChecksumFile { extension },
-            }));
-        }
-    }
-    if archive.scheme() == "file" { Ok(None) } else { Err(Refusal::Unvouched) }
-}
-
-fn beside(archive: &Url, extension: &str, net: &Net) -> Result<Option<Vec<u8>>, NetError> {
-    let mut url = archive.clone();
-    url.set_path(&format!("{}.{extension}", archive.path()));
-    match net.get(&url, SIDE_FILE_LIMIT) {
-        // S3 answers 403 for what is absent, to those who may not list the bucket.
-        Err(NetError::Status { status: reqwest::StatusCode::FORBIDDEN, .. }) => Ok(None),
-        Err(error) if error.is_not_found() => Ok(None),
-        found => found.map(Some),
-    }
-}
-
 /// Takes a tree out of its one top folder, if it has one.
 fn without_top(tree: Tree) -> Result<(String, Tree), TreeError> {
     let top = tree
@@ -293,46 +209,6 @@ fn without_top(tree: Tree) -> Result<(String, Tree), TreeError> {
     let mut inner = Tree { nodes: moved.collect::<Result<_, TreeError>>()? };
     inner.settle()?;
     Ok((top, inner))
-}
-
-enum Hasher {
-    Sha256(Sha256),
-    Sha512(Sha512),
-}
-
-struct Checksum {
-    hasher: Hasher,
-    wanted: Vec<u8>,
-    assurance: Assurance,
-}
-
-impl Checksum {
-    fn update(&mut self, bytes: &[u8]) {
-        match &mut self.hasher {
-            Hasher::Sha256(hasher) => hasher.update(bytes),
-            Hasher::Sha512(hasher) => hasher.update(bytes),
-        }
-    }
-
-    fn check(self) -> Result<Assurance, Refusal> {
-        let actual = match self.hasher {
-            Hasher::Sha256(hasher) => hasher.finalize().to_vec(),
-            Hasher::Sha512(hasher) => hasher.finalize().to_vec(),
-        };
-        if actual == self.wanted {
-            return Ok(self.assurance);
-        }
-        let origin = if self.assurance == Assurance::GivenHash {
-            "the given one"
-        } else {
-            "the one in the checksum file beside it"
-        };
-        Err(Refusal::Mismatch {
-            origin,
-            wanted: hex::encode(self.wanted),
-            actual: hex::encode(actual),
-        })
-    }
 }
 
 /// Shows each byte that is read to the checks.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use sha2::{Digest as _, Sha256, Sha512};
+use tempfile::NamedTempFile;
 
 use super::naming::{Names, Naming};
 use super::{Format, PackError, compress, documents};
@@ -16,6 +17,8 @@ use crate::events::Reporter;
 use crate::signing::SecretKey;
 use crate::store::Record;
 use crate::{checkpoint, os, verify};
+
+const PROVENANCE_FIELD: &str = "provenance-sha256:";
 
 pub struct Request<'a> {
     pub bundle: &'a Path,
@@ -80,8 +83,7 @@ fn pack_one(
 ) -> Result<Packed, PackError> {
     let Names { format, archive: name, top } = names;
     let task = reporter.task("packing", &name);
-    let (file, aside) =
-        tempfile::Builder::new().prefix(".ponypack-").tempfile_in(request.out)?.into_parts();
+    let (file, aside) = start_aside(request.out, &name)?.into_parts();
     let archive = request.out.join(&name);
     let sink = Sink {
         file: fs_err::File::from_parts(file, &archive),
@@ -101,17 +103,17 @@ fn pack_one(
         buffered.into_inner().map_err(io::IntoInnerError::into_error)?;
     let hashes =
         Hashes { sha256: hex::encode(sha256.finalize()), sha512: hex::encode(sha512.finalize()) };
-    let side_files = side_files(request, inventory, &name, &hashes, &aside)?;
+    let (mut side_files, subject) = side_files(request, inventory, &name, &hashes);
+    if let Some(key) = request.key {
+        side_files.push(("minisig", key.sign(fs_err::File::open(&*aside)?, &subject)?));
+    }
     os::set_file_mode(file.file(), 0o644)?;
     file.sync_data()?;
     drop(file);
 
     checkpoint::reach("pack.rename")?;
     let place = |extension: &str| request.out.join(format!("{name}.{extension}"));
-    // An earlier archive's signature would not fit this one.
-    let is_unchanged = fs_err::read(place("sha256"))
-        .is_ok_and(|earlier| earlier.starts_with(hashes.sha256.as_bytes()));
-    if !is_unchanged {
+    if !earlier_signature_fits(place, &hashes, &subject) {
         os::remove_all(&place("minisig"))?;
     }
     os::rename(&aside, &archive)?;
@@ -123,14 +125,34 @@ fn pack_one(
     Ok(Packed { archive, format, size, hashes, beside })
 }
 
-/// Each one's extension and text.
+/// A new file beside the archive `name`, in place of any that a killed run has left there.
+fn start_aside(out: &Path, name: &str) -> io::Result<NamedTempFile> {
+    let prefix = format!(".ponypack-{name}-");
+    for child in fs_err::read_dir(out)? {
+        let child = child?;
+        if child.file_name().to_string_lossy().starts_with(&prefix) {
+            os::remove_all(&child.path())?;
+        }
+    }
+    tempfile::Builder::new().prefix(&prefix).tempfile_in(out)
+}
+
+/// One of ours covers the documents too; one that the user made covers the archive alone.
+fn earlier_signature_fits(place: impl Fn(&str) -> PathBuf, hashes: &Hashes, subject: &str) -> bool {
+    let earlier = |extension| fs_err::read_to_string(place(extension)).unwrap_or_default();
+    match earlier("minisig") {
+        signature if signature.contains(PROVENANCE_FIELD) => signature.contains(subject),
+        _ => earlier("sha256").starts_with(&hashes.sha256),
+    }
+}
+
+/// Each one's extension and text, and the comment by which a signature covers the two documents.
 fn side_files(
     request: &Request<'_>,
     inventory: &Inventory,
     name: &str,
     hashes: &Hashes,
-    archive: &Path,
-) -> Result<Vec<(&'static str, String)>, PackError> {
+) -> (Vec<(&'static str, String)>, String) {
     let sbom = format!("{:#}\n", documents::sbom(inventory, name, hashes));
     let provenance =
         format!("{:#}\n", documents::provenance(inventory, request.built, name, hashes));
@@ -139,18 +161,11 @@ fn side_files(
         Naming::Own => ("sha512", format!("{}  {name}\n", hashes.sha512)),
         Naming::Ponyup { .. } => ("sha512", format!("{}\n", hashes.sha512)),
     });
-    if let Some(key) = request.key {
-        // The comment is signed, so the one signature covers the two documents as well.
-        let hash = |text: &str| hex::encode(Sha256::digest(text));
-        let subject = format!(
-            "file:{name} sbom-sha256:{} provenance-sha256:{}",
-            hash(&sbom),
-            hash(&provenance)
-        );
-        files.push(("minisig", key.sign(fs_err::File::open(archive)?, &subject)?));
-    }
+    let hash = |text: &str| hex::encode(Sha256::digest(text));
+    let subject =
+        format!("file:{name} sbom-sha256:{} {PROVENANCE_FIELD}{}", hash(&sbom), hash(&provenance));
     files.extend([("cdx.json", sbom), ("intoto.json", provenance)]);
-    Ok(files)
+    (files, subject)
 }
 
 /// The archive's file, hashed as it is written.

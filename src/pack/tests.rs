@@ -7,9 +7,9 @@ use sha2::{Digest as _, Sha256, Sha512};
 use tempfile::TempDir;
 
 use super::*;
-use crate::blocks::BLOCK_SIZE;
 use crate::blocks::samples::{Sample, noise};
 use crate::blocks::tar::Index;
+use crate::blocks::{BLOCK_SIZE, record};
 use crate::events::Reporter;
 use crate::net::Net;
 use crate::signing::SecretKey;
@@ -128,7 +128,7 @@ fn a_trusted_key_demands_its_own_intact_signature() {
     let good = key.sign(&archive[..], "file:archive").unwrap();
     assert_eq!(
         check(good.as_bytes()).unwrap().assurances,
-        [Assurance::Signature { key_id: key.public().id() }]
+        [Assurance::Signature { key_id: key.public().id(), signed_as: Some("archive".into()) }]
     );
     let wrong = [
         other.sign(&archive[..], "file:archive").unwrap(),
@@ -173,6 +173,19 @@ fn an_index_that_disagrees_with_the_tar_is_refused() {
         let mixed = [&index(&tree).to_bytes().unwrap(), blocks].concat();
         let refusal = unpack(&mixed, &[], &Trust::default()).unwrap_err().to_string();
         assert!(refusal.contains(complaint), "{refusal}");
+    }
+}
+
+#[test]
+fn an_index_is_refused_at_its_first_value_that_is_out_of_place() {
+    let opening = &index(&Tree::default()).to_bytes().unwrap()[..26];
+    // Reading on past it would mean that it is being held in memory, however large it is.
+    for node in [r#"{ "other": [[0], unread"#, r#"{ "size": [[0], unread"#, "[[0], unread"] {
+        let json = format!(r#"{{ "top": null, "tree": {{ "a": {node}"#);
+        let frame = zstd::bulk::compress(json.as_bytes(), 1).unwrap();
+        let archive = [opening, &record::wrap(&record::skippable(&frame))].concat();
+        let refusal = Index::read(&mut &archive[..]).unwrap_err().to_string();
+        assert!(refusal.contains("unknown field") || refusal.contains("invalid type"), "{refusal}");
     }
 }
 

@@ -5,11 +5,14 @@ use thiserror::Error;
 use url::Url;
 
 use super::{Installed, Locked, PrefixError};
-use crate::bundle::{BundleError, Inventory};
+use crate::bundle::{BundleError, INVENTORY, Inventory};
 use crate::net::Net;
 use crate::pack::{ReceiveError, Trust, receive};
-use crate::tree::Access;
+use crate::tree::{Access, Node};
 use crate::verify::bullets;
+
+/// An inventory is read whole. This is room for more files than an archive may hold.
+const INVENTORY_LIMIT: u64 = 128 << 20;
 
 #[derive(Debug, Error, Diagnostic)]
 pub enum ArchiveError {
@@ -18,6 +21,9 @@ pub enum ArchiveError {
         "`ponypack pack` writes those; for a release of ponyc itself, use `--ponyc`"
     ))]
     NotABundle,
+    #[error("the archive's inventory is past the limit of {INVENTORY_LIMIT} bytes")]
+    #[diagnostic(help("pack it again with `ponypack pack`"))]
+    HugeInventory,
     #[error("the archive differs from its own inventory:\n{problems}")]
     #[diagnostic(help("pack it again with `ponypack pack`"))]
     Altered { problems: String },
@@ -39,6 +45,11 @@ impl Locked<'_> {
         let incoming = self.incoming().map_err(PrefixError::from)?;
         let received =
             receive(archive, trust, &incoming, Access::Writable, net, &self.prefix.reporter)?;
+        if let Some((_, Node::File { size, .. })) = received.tree.file(INVENTORY)
+            && *size > INVENTORY_LIMIT
+        {
+            return Err(ArchiveError::HugeInventory);
+        }
         let inventory = Inventory::read(&incoming).map_err(|error| match error {
             BundleError::NoInventory { .. } => ArchiveError::NotABundle,
             error => PrefixError::from(error).into(),

@@ -89,6 +89,33 @@ fn what_nothing_vouches_for_is_refused() {
 }
 
 #[test]
+fn an_archive_under_another_name_than_it_was_signed_with_is_pointed_out() {
+    let world = world();
+    let said =
+        |archive: &str| ok(install(&world, archive).args(["--trusted-key", "key.pub"])).stderr;
+    assert!(!said(&format!("{ARCHIVE}.zip")).contains("signed as"));
+    for extension in ["zip", "zip.minisig"] {
+        fs::rename(
+            world.path(&format!("{ARCHIVE}.{extension}")),
+            world.path(&format!("pony-99.{extension}")),
+        )
+        .unwrap();
+    }
+    assert_says(
+        &said("pony-99.zip"),
+        &["warning", "signed as `pony-llvm-22.1.0-x86_64-linux-gnu.zip`"],
+    );
+}
+
+#[test]
+fn an_inventory_too_large_for_memory_is_not_read() {
+    let world = World::new();
+    let archive = tar(&[(&format!("top/{INVENTORY}"), &vec![0; (128 << 20) + 1])]);
+    world.write("huge.tar.zst", zstd::bulk::compress(&archive, 1).unwrap());
+    assert_says(&fails(&mut install(&world, "huge.tar.zst")), &["inventory is past the limit"]);
+}
+
+#[test]
 fn damage_anywhere_leaves_the_old_version_active() {
     let world = world();
     let good = fs::read(world.path(&format!("{ARCHIVE}.tar.zst"))).unwrap();

@@ -77,6 +77,18 @@ fn keys_pass_between_minisign_and_ponypack() {
         .command(["pack", "--bundle", "bundle"])
         .env("PONYPACK_SIGN_KEY", world.read("theirs")));
     minisign(&["-V", "-p", "theirs.pub", "-m", by_text.stdout.trim()]);
+    let install = [
+        "install",
+        "--prefix=prefix",
+        "--trusted-key=theirs.pub",
+        "--archive",
+        by_text.stdout.trim(),
+    ];
+    minisign(&["-S", "-l", "-s", "theirs", "-m", by_text.stdout.trim()]);
+    assert_says(&world.fails(install), &["legacy format"]);
+    minisign(&["-S", "-s", "theirs", "-m", by_text.stdout.trim()]);
+    pack(&world, &[]);
+    assert!(!world.ok(install).stderr.contains("signed as"));
     world.ok(["key", "generate", "ours"]);
     minisign(&["-S", "-s", "ours", "-m", "ours.pub"]);
     minisign(&["-V", "-p", "ours.pub", "-m", "ours.pub"]);
@@ -98,6 +110,32 @@ fn the_default_bundle_packs_with_its_licences_and_its_record() {
         provenance["predicate"]["buildDefinition"]["internalParameters"]["isolation"].is_string()
     );
     assert!(provenance["predicate"]["runDetails"]["metadata"]["finishedOn"].is_string());
+}
+
+#[test]
+fn a_pulled_bundles_provenance_names_no_cache_and_outdates_the_earlier_signature() {
+    let world = world();
+    world.ok(["key", "generate", "key"]);
+    let archive = &pack(&world, &["--sign-key", "key"])[0];
+    let zeros = "0".repeat(64);
+    let record = json!({
+        "name": "bundle", "key": zeros, "content": zeros, "size": 1, "inputs": [], "isolation": null,
+        "origins": ["https://private.example/cache"], "ponypack": "0.1.0", "created": 1,
+    });
+    let request = ponypack::pack::Request {
+        bundle: &world.path("bundle"),
+        built: Some(&serde_json::from_value(record).unwrap()),
+        home: None,
+        out: &world.path("dist"),
+        formats: &[],
+        naming: Default::default(),
+        key: None,
+    };
+    ponypack::pack::pack(&request, &Default::default()).unwrap();
+    let provenance = beside(archive, "intoto.json");
+    assert_says(&provenance, &[r#""fromCache": true"#]);
+    assert!(!provenance.contains("private") && !provenance.contains("finishedOn"), "{provenance}");
+    assert!(!archive.with_added_extension("minisig").exists());
 }
 
 #[test]
@@ -174,6 +212,7 @@ fn ponyup_gets_the_names_that_it_expects() {
     small_bundle(&world, "bare", "x86-64", &[]);
     for (arguments, complaint) in [
         (["bundle", "--ponyup", "--quiet"], "name a distribution"),
+        (["bundle", "--ponyup=ubuntu-24.04", "--quiet"], "without a hyphen"),
         (["bundle", "--ponyup=../x", "--quiet"], "cannot be an archive's name"),
         (["bundle", "--ponyup=alpine3.23", "--format=zip"], "tar.gz elsewhere"),
         (["bare", "--ponyup=alpine3.23", "--quiet"], "has no compiler"),
@@ -214,8 +253,12 @@ fn a_failed_pack_leaves_the_earlier_one_and_a_new_one_drops_its_signature() {
         fails(world.command(["pack", "--bundle", "other"]).env("PONYPACK_CHECKPOINT", trap));
         assert_eq!(Tree::scan(&world.path("dist")).unwrap(), before);
     }
+    let mut killed = world.command(["pack", "--bundle", "other"]);
+    assert!(
+        !killed.env("PONYPACK_CHECKPOINT", "pack.rename=kill").output().unwrap().status.success()
+    );
     pack(&world, &[]);
-    assert!(signature.exists());
+    assert_eq!(Tree::scan(&world.path("dist")).unwrap(), before);
     world.ok(["pack", "--bundle", "other"]);
     assert!(!signature.exists());
 }
