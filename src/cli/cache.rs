@@ -4,7 +4,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use super::args::{BundleArgs, location};
 use super::key::{self, SignArgs};
 use super::{Context, lines};
-use crate::cache::{Pushed, Reach, publish};
+use crate::cache::{Pushed, Reach, connect, publish};
 use crate::net::redacted;
 
 /// Fill a binary cache, which `--cache` then reads
@@ -48,6 +48,8 @@ impl Cache {
             ),
         };
         let session = context.session()?;
+        // A mistake in the address must not wait for the end of a long build.
+        connect(&url, &session.fetcher.net)?;
         let step = session.plan(&push.bundle.choices(), push.recipe.as_deref())?;
         let executor = session.executor()?;
         executor.realise_all(&Vec::from_iter(session.consulted().iter().chain([&step])))?;

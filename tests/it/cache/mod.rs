@@ -148,3 +148,11 @@ fn a_cut_blob_is_resumed() {
         2
     );
 }
+
+#[test]
+fn a_bad_address_stops_a_push_before_it_builds() {
+    let project = Project::new();
+    let said = project.world.fails(["cache", "push", "oci://127.0.0.1/Upper", "other"]);
+    assert_says(&said, &["lower case"]);
+    assert!(!project.world.stored().contains(&"other".into()));
+}
