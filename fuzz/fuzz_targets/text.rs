@@ -8,13 +8,14 @@ use std::str::FromStr;
 
 use ponypack::bundle::binary::LibcVersion;
 use ponypack::bundle::{Inventory, script};
+use ponypack::cache::credentials;
 use ponypack::cover::flags::Flags;
 use ponypack::cover::{counters, shims};
 use ponypack::execute::Worker;
 use ponypack::lock::Lock;
 use ponypack::patch::{self, File, Patch};
 use ponypack::platform::Platform;
-use ponypack::ponyc::Spec;
+use ponypack::ponyc::{self, Spec};
 use ponypack::project::Document;
 use ponypack::signing::{PublicKey, Signature};
 use ponypack::tree::{Digest, Tree, TreePath};
@@ -27,8 +28,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         b'i' => drop(inventory(bytes)),
         b'k' => key_or_signature(&text),
         b'l' => lock(&text),
+        b'n' => logins(&text),
         b'r' => report(&text),
         b's' => linker_script(bytes),
+        b'v' => version(bytes),
         _ => option(&text),
     }
 });
@@ -66,6 +69,20 @@ fn lock(text: &str) {
     let parse = |text: &str| Lock::parse(&Document::embedded("lock", text));
     if let Ok(lock) = parse(text) {
         assert_eq!(parse(&lock.to_toml()).unwrap(), lock);
+    }
+}
+
+/// No login is given for a host or a profile that the file does not name.
+fn logins(text: &str) {
+    let names = |word| text.to_lowercase().replace('\\', "").contains(word);
+    assert!(credentials::netrc_entry(text, "host").is_none() || names("host"));
+    assert!(credentials::profile_setting(text, "ci", "region").is_none() || names("ci]"));
+}
+
+/// It becomes part of a folder's name.
+fn version(program: &[u8]) {
+    if let Some((version, _)) = ponyc::versions(program) {
+        assert_eq!(Path::new(&version).file_name(), Some(version.as_ref()));
     }
 }
 

@@ -28,7 +28,7 @@ pub use local::{LocalFiles, Standing};
 pub use publish::{Reach, publish};
 pub use pull::pull;
 pub use push::{Offer, Pushed, Pusher};
-pub use remote::{Remote, connect};
+pub use remote::{Remote, connect, credentials};
 pub use settings::Settings;
 
 use crate::net::NetError;
@@ -115,6 +115,7 @@ impl CacheError {
                 matches!(error.kind(), InvalidData | NotFound | UnexpectedEof)
             }
             Self::Tree(TreeError::Changed { .. }) => true,
+            Self::Net(error) => error.is_not_found(),
             _ => false,
         }
     }

@@ -65,12 +65,14 @@ pub fn publish(
 /// those before: the `steps` without which nothing is planned, then `root`, then its parts.
 fn selection(root: &Arc<Step>, mut steps: Vec<Arc<Step>>, reach: Reach) -> Vec<Arc<Step>> {
     let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
+    let is_fetch = |step: &Arc<Step>| matches!(step.action, Action::Fetch(_));
     let is_wanted = |step: &Arc<Step>| match step.action {
         // Whoever can work out the key of an import has its files.
         Action::Import(_) => false,
         _ if reach == Reach::Everything || step.key == root.key => true,
         Action::Fetch(_) => false,
-        Action::Assemble(_) => parts.contains(&step.key),
+        // Any other is put together from entries that are pushed themselves.
+        Action::Assemble(_) => parts.contains(&step.key) && step.inputs().into_iter().any(is_fetch),
         _ => true,
     };
     steps.extend(root.closure().into_iter().rev().filter(is_wanted));

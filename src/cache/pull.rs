@@ -26,7 +26,7 @@ pub fn pull(
 ) -> Result<u64, CacheError> {
     match Puller::new(remote, entry, local, to, task)?.run() {
         Err(error) if error.is_damage() && !local.is_empty() => {
-            // The damage may be in a file of our own.
+            // The damage may be in a file of our own, or in a patch against one.
             os::remove_all(to)?;
             pull(remote, entry, &LocalFiles::default(), to, task)
         }

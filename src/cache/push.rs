@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::blob::{self, LoadedBase};
 use super::delta::Base;
@@ -14,6 +14,7 @@ use super::{CONNECTIONS, CacheError, LocalFiles, likeness, pull};
 use crate::blocks::{Member, workers};
 use crate::checkpoint;
 use crate::events::{Reporter, Task, Unit};
+use crate::sandbox::Isolation;
 use crate::signing::{PublicKey, SecretKey};
 use crate::tree::{Digest, Tree};
 
@@ -70,8 +71,10 @@ impl<'a> Pusher<'a> {
     pub fn push(&mut self, offer: Offer<'_>, local: &LocalFiles) -> Result<Pushed, CacheError> {
         let task = self.reporter.task("pushing", offer.name);
         let pushed = |bytes_sent| Pushed { name: offer.name.into(), key: offer.key, bytes_sent };
-        let existing =
-            self.look_up(&offer.key.to_string())?.filter(|existing| existing.key == offer.key);
+        let is_as_good = |existing: &Entry| {
+            existing.key == offer.key && isolation(&existing.record) >= isolation(&offer.record)
+        };
+        let existing = self.look_up(&offer.key.to_string())?.filter(is_as_good);
         if let Some(existing) = existing
             && self.learn(existing.all_blobs())?
         {
@@ -263,6 +266,10 @@ impl<'a> Pusher<'a> {
         }
         Ok(Some(blob))
     }
+}
+
+fn isolation(record: &serde_json::Value) -> Option<Isolation> {
+    Isolation::deserialize(&record["isolation"]).ok()
 }
 
 /// The file of the same name whose path ends most alike, since a version may be part of the path.

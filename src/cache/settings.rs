@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use url::Url;
 
-use super::CacheError;
+use super::{CacheError, credentials};
 use crate::net::location;
 use crate::project::{Project, ProjectError};
 use crate::signing::PublicKey;
@@ -33,7 +33,8 @@ impl Settings {
         }
         let (given, document) = (&project.manifest.cache, &project.document);
         for url in &given.urls {
-            let located = location(url.get_ref(), |path| document.path(path));
+            let located =
+                location(url.get_ref(), |path| document.path(path)).map(without_stray_login);
             settings.urls.push(located.map_err(|error| {
                 ProjectError::from(document.mistake(url.span(), error.to_string(), None))
             })?);
@@ -55,4 +56,22 @@ impl Settings {
     pub fn all_keys(&self) -> Vec<PublicKey> {
         [&self.keys[..], &self.manifest_keys].concat()
     }
+}
+
+/// A manifest may name any endpoint, which would then see the user's AWS key and session token.
+/// So a bucket at one that is not the user's own is read as a web server's folder.
+fn without_stray_login(url: Url) -> Url {
+    let endpoint = url.query_pairs().find(|(name, _)| url.scheme() == "s3" && name == "endpoint");
+    let Some(endpoint) = endpoint.and_then(|(_, endpoint)| Url::parse(&endpoint).ok()) else {
+        return url;
+    };
+    let own = credentials::aws_endpoint().and_then(|own| Url::parse(&own).ok());
+    if own.is_some_and(|own| own.origin() == endpoint.origin()) {
+        return url;
+    }
+    let (root, bucket) =
+        (endpoint.path().trim_end_matches('/'), url.host_str().unwrap_or_default());
+    let mut plain = endpoint.clone();
+    plain.set_path(&format!("{root}/{bucket}{}", url.path()));
+    plain
 }

@@ -127,7 +127,7 @@ pub(super) fn runtime_needs(library: &Path) -> Result<Symbols, PonycError> {
 }
 
 /// Finds the text of `--version`: `<version> [<config>]\nCompiled with: LLVM <version> -- ...`.
-fn versions(program: &[u8]) -> Option<(String, Version)> {
+pub fn versions(program: &[u8]) -> Option<(String, Version)> {
     const MARK: &[u8] = b"]\nCompiled with: LLVM ";
     const LONGEST: usize = 100;
     let at = memchr::memmem::find(program, MARK)?;

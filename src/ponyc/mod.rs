@@ -22,7 +22,7 @@ use url::Url;
 
 pub(crate) use catalogue::CATALOGUE;
 pub use error::PonycError;
-pub use facts::Facts;
+pub use facts::{Facts, versions};
 use layout::checkout_of;
 pub use layout::{PROGRAMS, built_checkout_around, is_checkout};
 pub use libc::Libc;
@@ -122,7 +122,8 @@ pub(crate) fn attach(
         return Err(PonycError::NothingToHash.into());
     }
     // Upstream signs nothing, so a key that is trusted for a cache must not bar its releases.
-    if let Spec::Url(_) = spec {
+    let is_signed = |file: &Path| file.with_added_extension("minisig").exists();
+    if matches!(&spec, Spec::Url(_)) || matches!(&spec, Spec::Path(file) if is_signed(file)) {
         trust.keys =
             PublicKey::load_all(&session.options.trusted_keys).map_err(PonycError::from)?;
     }

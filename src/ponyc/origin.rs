@@ -57,7 +57,8 @@ impl Finder<'_> {
             Spec::Path(folder) if folder.is_dir() => return Ok(self.folder(folder)?),
             Spec::Path(file) => {
                 let url = crate::net::location("", |_| file.clone())?;
-                let stamp = (os::change_stamp(&fs_err::metadata(file)?), self.trust.sha256);
+                let keys = Vec::from_iter(self.trust.keys.iter().map(ToString::to_string));
+                let stamp = (os::change_stamp(&fs_err::metadata(file)?), self.trust.sha256, keys);
                 let sha256 =
                     remember(self.session, &("file", file), &stamp, || self.download(&url))?;
                 (url, sha256, None)

@@ -27,7 +27,7 @@ pub fn netrc(host: &str) -> Option<Login> {
     netrc_entry(&read_settings(variable("NETRC"), ".netrc")?, host)
 }
 
-fn netrc_entry(text: &str, host: &str) -> Option<Login> {
+pub fn netrc_entry(text: &str, host: &str) -> Option<Login> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let mut words = lines.flat_map(netrc_words);
     let (mut is_ours, mut user, mut password) = (false, None, None);
@@ -87,21 +87,20 @@ pub fn aws_endpoint() -> Option<String> {
 
 fn aws_profile(setting: &str) -> Option<String> {
     let profile = variable("AWS_PROFILE").unwrap_or_else(|| "default".into());
-    let headings = [format!("[{profile}]"), format!("[profile {profile}]")];
     let files =
         [("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"), ("AWS_CONFIG_FILE", ".aws/config")];
     files.into_iter().find_map(|(name, in_home)| {
-        let text = read_settings(variable(name), in_home)?;
-        let section = text
-            .lines()
-            .map(str::trim)
-            .skip_while(|line| !headings.iter().any(|heading| heading == line))
-            .skip(1);
-        let mut pairs = section
-            .take_while(|line| !line.starts_with('['))
-            .filter_map(|line| line.split_once('='));
-        pairs.find(|(name, _)| name.trim() == setting).map(|(_, value)| value.trim().to_owned())
+        profile_setting(&read_settings(variable(name), in_home)?, &profile, setting)
     })
+}
+
+pub fn profile_setting(text: &str, profile: &str, setting: &str) -> Option<String> {
+    let headings = [format!("[{profile}]"), format!("[profile {profile}]")];
+    let lines = text.lines().map(str::trim);
+    let section = lines.skip_while(|line| !headings.iter().any(|heading| heading == line)).skip(1);
+    let mut pairs =
+        section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    pairs.find(|(name, _)| name.trim() == setting).map(|(_, value)| value.trim().to_owned())
 }
 
 /// What `docker login` saved for `registry`: a host with its port, or a URL.

@@ -1,6 +1,6 @@
 //! The places where a cache can be kept.
 
-mod credentials;
+pub mod credentials;
 mod folder;
 mod oci;
 mod registry;

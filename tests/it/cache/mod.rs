@@ -156,3 +156,24 @@ fn a_bad_address_stops_a_push_before_it_builds() {
     assert_says(&said, &["lower case"]);
     assert!(!project.world.stored().contains(&"other".into()));
 }
+
+#[test]
+fn a_lost_upgrade_patch_gives_way_to_the_whole_blob() {
+    let world = World::new();
+    let key = world.ok(["key", "generate"]).stdout;
+    let release = |content: &[u8]| {
+        let archive = tar(&[("large", content)]);
+        let (hash, origin) = (sha256(&archive), Server::start(move |_| Reply::ok(archive.clone())));
+        world.manifest(format!("[source.thing]\nurl = '{}/a.tar'\nsha256 = '{hash}'", origin.url));
+        world.ok(["cache", "push", "cache", "thing"]);
+    };
+    let server = Server::folder(world.path("cache"));
+    let pull =
+        ["--home", "other", "build", "thing", "--cache", &server.url, "--trusted-key", key.trim()];
+    release(&noise(1, 2 << 20));
+    world.ok(pull);
+    release(&[noise(1, 2 << 20), vec![1]].concat());
+    let blobs = world.path("cache/v1/blobs").read_dir().unwrap().map(|blob| blob.unwrap().path());
+    fs::remove_file(blobs.min_by_key(|blob| blob.metadata().unwrap().len()).unwrap()).unwrap();
+    assert_says(&world.ok(pull).stderr, &["took thing"]);
+}

@@ -200,3 +200,18 @@ fn a_registrys_token_is_fetched_by_scope_and_stays_with_it() {
     assert_eq!(tokens.requests()[0].path, "/token?scope=repository%3Apony%3Apull&service=mock");
     assert_saw_no_login(&storage);
 }
+
+#[test]
+fn an_endpoint_that_only_the_manifest_names_gets_no_aws_login() {
+    let project = Project::new();
+    ok(&mut project.push("site/bucket/pony"));
+    let server = Server::folder(project.world.path("site"));
+    let cache = format!("[cache]\nurls = ['s3://bucket/pony?endpoint={}']\n", server.url);
+    project.world.manifest(project.world.read("ponypack.toml") + &cache);
+    let login = [("AWS_ACCESS_KEY_ID", USER), ("AWS_SECRET_ACCESS_KEY", PASSWORD)];
+    let has_seen_login = || server.requests().iter().any(|request| request.path.contains("X-Amz"));
+    project.assert_served(project.pull("").envs(login));
+    assert!(!has_seen_login());
+    project.run(project.pull("").envs(login).env("AWS_ENDPOINT_URL", &server.url));
+    assert!(has_seen_login());
+}

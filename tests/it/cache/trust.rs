@@ -105,4 +105,6 @@ fn an_entry_built_with_too_little_isolation_is_not_used() {
     assert!(plan().starts_with("pull "));
     world.manifest("[bundle]\nisolation = 'namespaces'\n");
     assert!(plan().lines().last().unwrap().starts_with("build "));
+    assert_says(&world.ok(["cache", "push", "cache", "runtime"]).stdout, &["pushed   runtime"]);
+    assert!(plan().starts_with("pull "));
 }

@@ -4,9 +4,11 @@ use std::fs;
 
 use ponypack::ponyc::{Facts, built_checkout_around};
 
+use ponypack::signing::SecretKey;
+
 use super::BARE;
 use super::stand_in::{LLVM_22_COMMIT, StandIn, checkout};
-use crate::support::{World, assert_says, sha256};
+use crate::support::*;
 
 fn bare() -> World {
     let world = World::new();
@@ -68,6 +70,22 @@ fn an_edit_is_seen_even_with_its_size_and_time_put_back() {
     fs::write(&file, "actor Env\n").unwrap();
     fs::File::options().write(true).open(&file).unwrap().set_modified(time).unwrap();
     assert_ne!(planned_compiler(&world, "tree"), before);
+}
+
+#[test]
+fn a_local_archives_signature_is_checked_against_a_trusted_key() {
+    let (world, archive) = (bare(), StandIn::default().archive());
+    world.write("ponyc.tar", &archive);
+    let (signer, other) = (SecretKey::generate().unwrap(), SecretKey::generate().unwrap());
+    let lock = |key: &SecretKey| {
+        let mut command = world.command(["lock", "--offline", "--ponyc", "ponyc.tar"]);
+        command.env("PONYPACK_TRUSTED_KEY", key.public().to_string());
+        command
+    };
+    world.ok(["lock", "--offline", "--ponyc", "ponyc.tar"]);
+    world.write("ponyc.tar.minisig", signer.sign(&archive[..], "file:ponyc.tar").unwrap());
+    assert_says(&ok(&mut lock(&signer)).stderr, &["its signature"]);
+    assert_says(&fails(&mut lock(&other)), &["not trusted"]);
 }
 
 #[test]
