@@ -68,6 +68,14 @@ fn check_place(link: &Path) -> Result<()> {
             link.display()
         );
     }
+    if std::path::absolute(link).is_ok_and(|link| link.parent().is_some_and(Store::is_within_entry))
+    {
+        bail!(
+            help = "leave `result`, or choose another place with `--out-link`",
+            "`{}` would lie in a store entry, which must not change",
+            link.display()
+        );
+    }
     if let Some(folder) = link.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
         bail!(
             help = "create it, or choose another place with `--out-link`",

@@ -1,9 +1,12 @@
 //! `why` and `log`.
 
+use std::collections::BTreeSet;
+
 use miette::{IntoDiagnostic, Result, miette};
 
 use super::args::BundleArgs;
 use super::{Context, emit, lines};
+use crate::store::name_in;
 use crate::store::why::{Reason, explain};
 
 /// Name the inputs that cause a rebuild, or caused the last one
@@ -45,16 +48,14 @@ pub struct Log {
 impl Log {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let logs = context.store()?.logs().into_diagnostic()?;
-        let name = |id: &str| id.split_once('-').map_or(String::new(), |(_, name)| name.into());
         let found = logs.iter().rfind(|(id, _)| {
-            self.recipe.as_ref().is_none_or(|wanted| wanted == id || *wanted == name(id))
+            self.recipe.as_ref().is_none_or(|wanted| wanted == id || *wanted == name_in(id))
         });
-        let (_, path) = found.ok_or_else(|| {
-            let known: std::collections::BTreeSet<String> =
-                logs.iter().map(|(id, _)| name(id)).collect();
+        let (id, path) = found.ok_or_else(|| {
+            let known = BTreeSet::from_iter(logs.iter().map(|(id, _)| name_in(id)));
             match &self.recipe {
                 Some(wanted) if !known.is_empty() => miette!(
-                    help = crate::project::suggestion(wanted, known.iter().map(String::as_str)),
+                    help = crate::project::suggestion(wanted, known),
                     "`{wanted}` has no log"
                 ),
                 _ => miette!(
@@ -63,6 +64,10 @@ impl Log {
                 ),
             }
         })?;
-        emit(&fs_err::read(path).into_diagnostic()?)
+        let log = fs_err::read(path).into_diagnostic()?;
+        if log.is_empty() {
+            context.reporter.note(format!("the script of `{}` printed nothing", name_in(id)));
+        }
+        emit(&log)
     }
 }

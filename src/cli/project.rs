@@ -29,7 +29,7 @@ impl Init {
         if path.exists() {
             bail!(help = "edit it, or remove it first", "`{}` already exists", path.display());
         }
-        fs_err::create_dir_all(&self.folder).into_diagnostic()?;
+        fs_err::create_dir_all(path.parent().unwrap_or(&self.folder)).into_diagnostic()?;
         fs_err::File::create_new(&path)
             .and_then(|mut file| file.write_all(DEFAULT_MANIFEST.as_bytes()))
             .into_diagnostic()?;
@@ -133,7 +133,7 @@ impl Fetch {
                 session.fetcher.restock(fetch)?;
             }
         }
-        let downloads = session.store.home().join("downloads");
+        let downloads = session.store.downloads_folder();
         context.print(&json!({ "downloads": downloads }), downloads.display())
     }
 }

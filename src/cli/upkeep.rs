@@ -9,35 +9,36 @@ use super::{Context, lines};
 use crate::bundle::Inventory;
 use crate::doctor::{Finding, Verdict, examine};
 use crate::session::Session;
-use crate::store::upkeep::{Damage, Sweep};
+use crate::store::upkeep::{Damage, Effect, Sweep};
 use crate::verify::bullets;
 
 /// Remove the store entries that no link leads to and no process uses
 #[derive(Debug, clap::Args)]
 pub struct Gc {
-    /// Also remove downloads, package indexes and unfinished builds
+    /// Also remove downloads, package indexes, the object cache and unfinished builds
     #[arg(long)]
     all: bool,
-    /// Print the entries that would go
+    /// Print what would go
     #[arg(long)]
     dry_run: bool,
 }
 
 impl Gc {
     pub(super) fn run(self, context: &Context) -> Result<()> {
-        let sweep = match (self.dry_run, self.all) {
-            (true, _) => Sweep::DryRun,
-            (false, true) => Sweep::Everything,
-            (false, false) => Sweep::Entries,
+        let sweep = if self.all { Sweep::Everything } else { Sweep::Entries };
+        let (effect, verb) = if self.dry_run {
+            (Effect::DryRun, "would remove")
+        } else {
+            (Effect::Remove, "removed")
         };
-        let collected = context.store()?.collect(sweep).into_diagnostic()?;
-        let verb = if self.dry_run { "would remove" } else { "removed" };
+        let collected = context.store()?.collect(sweep, effect).into_diagnostic()?;
         context.reporter.note(format!(
             "{verb} {} of {} entries",
             collected.removed.len(),
             collected.removed.len() + collected.kept
         ));
-        context.print(&collected, collected.removed.join("\n"))
+        let files = collected.files.iter().map(|path| path.display().to_string());
+        context.print(&collected, lines(collected.removed.iter().cloned().chain(files)))
     }
 }
 
@@ -54,7 +55,7 @@ impl Repair {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let session = context.session()?;
         let store = &session.store;
-        let damaged = store.discard_damaged().into_diagnostic()?;
+        let damaged = store.discard_damaged(&context.reporter).into_diagnostic()?;
         let mut report: Vec<String> = damaged
             .iter()
             .map(|Damage { id, problems }| format!("discarded {id}:\n{problems}"))

@@ -26,6 +26,11 @@ impl Prefix {
         os::read_pointer(&self.folder(CURRENT)).ok()?.into_os_string().into_string().ok()
     }
 
+    /// The active bundle's folder, if it has a compiler.
+    pub fn active_compiler(&self) -> Option<PathBuf> {
+        self.active().map(|name| self.folder(&name)).filter(|bundle| has_compiler(bundle))
+    }
+
     /// Fails if activating `bundle` would replace something that is not ours.
     pub(super) fn check_links(&self, bundle: &Path) -> Result<(), PrefixError> {
         let is_present = |path: &PathBuf| path.symlink_metadata().is_ok();

@@ -2,13 +2,16 @@
 
 use super::{Prefix, PrefixError};
 use crate::bundle::Description;
-
 use crate::platform::Platform;
 use crate::ponyc::Libc;
+use crate::store::Store;
 
 impl Prefix {
     /// Fails if ponyc could not work from this prefix.
     pub fn check_place(&self) -> Result<(), PrefixError> {
+        if Store::is_within_entry(&self.root) {
+            return Err(PrefixError::InStore { prefix: self.root.clone() });
+        }
         // ponyc sees its own path with links resolved.
         let real = self.place.ancestors().filter(|_| !self.is_staged()).find_map(|known| {
             Some(known.canonicalize().ok()?.join(self.place.strip_prefix(known).ok()?))

@@ -52,6 +52,9 @@ impl Locked<'_> {
             Some(active) => prefix.reporter.note(format!("`{active}` stays active, since `{name}` has no compiler; `ponypack switch {name}` changes that")),
             None => self.promote(&name)?,
         }
+        if prefix.active_compiler().is_none() {
+            prefix.reporter.note(format!("`{name}` has no compiler; `--ponyc` names one"));
+        }
         Ok(Installed { name, path, active: kept.is_none(), written })
     }
 

@@ -35,6 +35,9 @@ pub enum PrefixError {
     #[error("ponyc would not find its runtime under `{}`: it drops any link path that holds {character:?}", prefix.display())]
     #[diagnostic(help("choose a prefix without that character"))]
     DroppedPath { prefix: PathBuf, character: char },
+    #[error("`{}` lies in the store, where `gc` and `repair` would delete it", prefix.display())]
+    #[diagnostic(help("choose a prefix outside `result` and ponypack's home"))]
+    InStore { prefix: PathBuf },
     #[error("cannot write to the prefix `{}`", prefix.display())]
     #[diagnostic(help(
         "choose one that you own with `--prefix`, or stage the files with `DESTDIR`"
@@ -153,15 +156,19 @@ impl Prefix {
         let lock = take()
             .map_err(|source| PrefixError::Unwritable { prefix: self.root.clone(), source })?;
         os::remove_all(&self.private("staging"))?;
-        Ok(Locked { prefix: self, state: State::read(self)?, _lock: lock })
+        let mut locked = Locked { prefix: self, state: State::read(self)?, _lock: lock };
+        locked.finish_uninstall()?;
+        Ok(locked)
     }
 
     /// Locks a prefix that has installed versions, and creates nothing in one that has none.
     pub fn lock_existing(&self) -> Result<Locked<'_>, PrefixError> {
-        if self.list()?.is_empty() {
-            return Err(PrefixError::Empty { prefix: self.root.clone() });
-        }
-        self.lock()
+        let state = State::read(self)?;
+        let is_used = !state.versions.is_empty() || state.leaving.is_some();
+        let locked = is_used.then(|| self.lock()).transpose()?;
+        locked
+            .filter(|locked| !locked.state.versions.is_empty())
+            .ok_or_else(|| PrefixError::Empty { prefix: self.root.clone() })
     }
 
     fn folder(&self, name: &str) -> PathBuf {
@@ -209,14 +216,22 @@ impl Locked<'_> {
                 None => prefix.deactivate()?,
             }
         }
-        checkpoint::reach("uninstall.rename")?;
-        os::rename(&folder, &prefix.private("staging"))?;
-        checkpoint::reach("uninstall.renamed")?;
-        os::remove_all(&prefix.private("staging"))?;
-        os::remove_all(&self.stamp_path(&name))?;
-        self.state = State::read(prefix)?;
+        self.state.versions.remove(&name);
+        self.state.history.retain(|other| *other != name);
+        self.state.leaving = Some(name.clone());
         self.state.write(prefix)?;
+        self.finish_uninstall()?;
         Ok(name)
+    }
+
+    /// A version is disowned first and then deleted where it stands, since a folder in a
+    /// container's image cannot be renamed.
+    fn finish_uninstall(&mut self) -> io::Result<()> {
+        let Some(name) = self.state.leaving.take() else { return Ok(()) };
+        checkpoint::reach("uninstall.remove")?;
+        os::remove_all(&self.prefix.folder(&name))?;
+        os::remove_all(&self.stamp_path(&name))?;
+        self.state.write(self.prefix)
     }
 
     fn find(&self, wanted: &str) -> Result<String, PrefixError> {

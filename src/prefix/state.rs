@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +20,13 @@ pub(super) struct State {
     /// Oldest first.
     #[serde(default)]
     pub history: Vec<String>,
+    /// An uninstalled version whose files are not all gone yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<String>,
 }
 
 impl State {
-    /// A name is written before its folder appears and after it goes, so only those whose folder
-    /// exists count.
+    /// A name is written before its folder appears, so only those whose folder exists count.
     pub fn read(prefix: &Prefix) -> Result<Self, PrefixError> {
         let path = prefix.private("state.json");
         let json = match fs_err::read(&path) {
@@ -38,6 +41,9 @@ impl State {
             });
         }
         state.versions.retain(|name| prefix.folder(name).is_dir());
+        state
+            .leaving
+            .take_if(|name| Path::new(name).file_name().is_none_or(|last| last != &**name));
         state.history.retain(|name| state.versions.contains(name));
         Ok(state)
     }
@@ -58,6 +64,7 @@ impl State {
             format: FORMAT,
             versions: named.collect(),
             history: prefix.active().into_iter().collect(),
+            leaving: None,
         }
     }
 }

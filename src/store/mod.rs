@@ -2,26 +2,25 @@
 //!
 //! An entry is `out/` (its files), `tree.json` (their hashes) and `record.json` (how it was made).
 
+mod entry;
 mod locks;
+mod staging;
 pub mod upkeep;
 pub mod why;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use etcetera::BaseStrategy;
 use miette::Diagnostic;
-use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
+pub use entry::{Entry, Lease, Record, name_in};
 pub use locks::FileLock;
+pub use staging::Staging;
 
-use crate::events::Reporter;
-use crate::plan::Step;
-use crate::sandbox::Isolation;
-use crate::tree::{Digest, Tree};
+use crate::tree::Digest;
 use crate::{checkpoint, os};
 
 #[derive(Debug, Error, Diagnostic)]
@@ -34,111 +33,6 @@ pub enum StoreError {
     Damaged { id: String },
     #[error(transparent)]
     Io(#[from] io::Error),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Record {
-    pub name: String,
-    pub key: Digest,
-    /// The hash of the entry's tree.
-    pub content: Digest,
-    pub size: u64,
-    /// The ids of the entries that it was made from.
-    pub inputs: Vec<String>,
-    /// The weakest isolation of any script behind it; `None` if there was no script.
-    pub isolation: Option<Isolation>,
-    /// Where its downloads came from.
-    pub origins: Vec<String>,
-    /// The keys, trusted by a manifest alone, that signed it or anything behind it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub manifest_keys: Vec<String>,
-    /// Seconds since 1970.
-    pub created: u64,
-    pub ponypack: String,
-}
-
-impl Record {
-    pub fn new(
-        step: &Step,
-        tree: &Tree,
-        isolation: Option<Isolation>,
-        origins: Vec<String>,
-    ) -> Self {
-        let inputs: std::collections::BTreeSet<String> =
-            step.inputs().iter().map(|input| input.id()).collect();
-        Self {
-            name: step.name.clone(),
-            key: step.key,
-            content: tree.digest(),
-            size: tree.size(),
-            inputs: inputs.into_iter().collect(),
-            isolation,
-            origins,
-            manifest_keys: Vec::new(),
-            created: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-            ponypack: env!("CARGO_PKG_VERSION").into(),
-        }
-    }
-}
-
-/// Keeps `gc` away from an entry, present or not, for as long as a clone of it lives.
-#[derive(Debug, Clone)]
-pub struct Lease {
-    id: String,
-    lock: Arc<FileLock>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Entry {
-    pub record: Record,
-    folder: PathBuf,
-    lease: Lease,
-    tree: Arc<OnceLock<Tree>>,
-}
-
-impl Entry {
-    pub fn id(&self) -> &str {
-        &self.lease.id
-    }
-
-    /// Keeps `gc` away for as long as the command that this process becomes is running.
-    pub fn pass_on_lease(&self) -> io::Result<()> {
-        // Dropping the last clone would close the file.
-        std::mem::forget(self.lease.clone());
-        self.lease.lock.pass_on()
-    }
-
-    /// The folder of its files.
-    pub fn path(&self) -> PathBuf {
-        self.folder.join("out")
-    }
-
-    /// Whether it has lost files near its top, as it does to `rm -r result/`. Only `repair`
-    /// reads everything.
-    pub fn is_gutted(&self) -> bool {
-        let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
-        let (out, committed) = (self.path(), modified(&self.folder.join("record.json")));
-        let is_touched = walkdir::WalkDir::new(&out).max_depth(1).into_iter().any(|child| {
-            child.map_or(true, |child| {
-                child.file_type().is_dir() && modified(child.path()) > committed
-            })
-        });
-        let has_all = |tree: &Tree| tree.files().all(|(path, _)| path.under(&out).exists());
-        is_touched && !self.tree().is_ok_and(has_all)
-    }
-
-    pub fn tree(&self) -> Result<&Tree, StoreError> {
-        if let Some(tree) = self.tree.get() {
-            return Ok(tree);
-        }
-        let json = fs_err::read(self.folder.join("tree.json"))
-            .ok()
-            .filter(|json| Digest::of(json) == self.record.content);
-        let tree = json
-            .and_then(|json| serde_json::from_slice(&json).ok())
-            .ok_or_else(|| StoreError::Damaged { id: self.id().into() })?;
-        Ok(self.tree.get_or_init(|| tree))
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -180,6 +74,11 @@ impl Store {
         self.home.join("store/v1")
     }
 
+    /// Where each input is kept under its hash.
+    pub fn downloads_folder(&self) -> PathBuf {
+        self.home.join("downloads")
+    }
+
     /// Where the registries' clients keep their state.
     pub fn indexes_folder(&self) -> PathBuf {
         self.home.join("package-indexes/v1")
@@ -194,6 +93,12 @@ impl Store {
     pub fn is_entry_path(target: &Path) -> bool {
         target.ends_with("out")
             && target.ancestors().nth(2).is_some_and(|entries| entries.ends_with("store/v1"))
+    }
+
+    /// Whether a path lies in an entry of any store, also by way of a link such as `result`.
+    pub fn is_within_entry(path: &Path) -> bool {
+        let real = path.ancestors().find_map(|known| known.canonicalize().ok());
+        real.is_some_and(|real| real.ancestors().any(Self::is_entry_path))
     }
 
     pub fn build_folder(&self, id: &str) -> PathBuf {
@@ -265,22 +170,6 @@ impl Store {
         Ok(names.collect::<io::Result<Vec<String>>>()?.into_iter().filter(is_own).collect())
     }
 
-    /// Takes the sole right to make an entry, and an empty folder to make it in.
-    pub fn stage(&self, lease: &Lease, reporter: &Reporter) -> io::Result<Staging> {
-        let name = lease.id.split_once('-').map_or(&*lease.id, |(_, name)| name);
-        let lock =
-            FileLock::exclusive(&self.lock_path(&format!("{}.build", lease.id)), name, reporter)?;
-        let folder = self.home.join("staging").join(&lease.id);
-        os::remove_all(&folder)?;
-        fs_err::create_dir_all(folder.join("new"))?;
-        Ok(Staging {
-            folder,
-            destination: self.entries_folder().join(&lease.id),
-            lease: lease.clone(),
-            lock,
-        })
-    }
-
     /// Points `link` at an entry, which `gc` then keeps for as long as the link does so.
     pub fn link(&self, entry: &Entry, link: &Path) -> io::Result<()> {
         let link = std::path::absolute(link)?;
@@ -305,49 +194,5 @@ impl Store {
 
     fn read_json<T: serde::de::DeserializeOwned>(&self, id: &str, name: &str) -> Option<T> {
         serde_json::from_slice(&fs_err::read(self.entries_folder().join(id).join(name)).ok()?).ok()
-    }
-}
-
-/// An entry in the making. Dropped without `commit`, it leaves nothing.
-pub struct Staging {
-    folder: PathBuf,
-    destination: PathBuf,
-    lease: Lease,
-    pub lock: FileLock,
-}
-
-impl Staging {
-    /// Where the files go. It does not exist at first.
-    pub fn out(&self) -> PathBuf {
-        self.folder.join("new/out")
-    }
-
-    pub fn commit(self, step: &Step, record: Record, tree: Tree) -> io::Result<Entry> {
-        let new = self.folder.join("new");
-        checkpoint::reach("store.record")?;
-        fs_err::write(new.join("tree.json"), serde_json::to_vec(&tree)?)?;
-        fs_err::write(new.join("step.json"), serde_json::to_vec(&step.action)?)?;
-        fs_err::write(new.join("record.json"), serde_json::to_vec_pretty(&record)?)?;
-        checkpoint::reach("store.sync")?;
-        os::sync_tree(&new)?;
-        checkpoint::reach("store.rename")?;
-        if self.destination.exists() {
-            os::rename(&self.destination, &self.folder.join("old"))?;
-        }
-        os::rename(&new, &self.destination)?;
-        checkpoint::reach("store.renamed")?;
-        Ok(Entry {
-            record,
-            folder: self.destination.clone(),
-            lease: self.lease.clone(),
-            tree: Arc::new(tree.into()),
-        })
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        // Whatever stays is removed by the next attempt or by `gc`.
-        let _ = os::remove_all(&self.folder);
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{FileLock, Store};
+use crate::events::Reporter;
 use crate::tree::Tree;
 use crate::{checkpoint, os, verify};
 
@@ -19,17 +20,24 @@ pub const DOWNLOADS_LEASE: &str = "downloads";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sweep {
-    /// Only says which entries would go.
-    DryRun,
     Entries,
     /// Also downloads, indexes, caches and unfinished builds.
     Everything,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Only says what would go.
+    DryRun,
+    Remove,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
     pub removed: Vec<String>,
     pub kept: usize,
+    /// What went besides entries and their logs.
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize)]
@@ -40,7 +48,7 @@ pub struct Damage {
 
 impl Store {
     /// Removes each entry that no link leads to and no process uses.
-    pub fn collect(&self, sweep: Sweep) -> io::Result<Collected> {
+    pub fn collect(&self, sweep: Sweep, effect: Effect) -> io::Result<Collected> {
         let (mut ids, live) = (self.ids()?, self.live()?);
         let total = ids.len();
         ids.retain(|id| !live.contains(id));
@@ -55,31 +63,27 @@ impl Store {
             // A build may have linked its result since, but it cannot while these locks are held.
             let live = self.live()?;
             for (id, _lock) in unused.into_iter().filter(|(id, _)| !live.contains(*id)) {
-                if sweep != Sweep::DryRun {
+                if effect == Effect::Remove {
                     self.evict(id)?;
                     os::remove_all(&self.log_path(id))?;
                 }
                 removed.push(id.clone());
             }
         }
-        if sweep != Sweep::DryRun {
-            self.clear_unused("staging")?;
-        }
-        if sweep == Sweep::Everything {
-            self.clear_unused("builds")?;
-            if let Some(_lock) = self.monopolise(DOWNLOADS_LEASE)? {
-                for name in self.own_names("downloads")? {
-                    os::remove_all(&self.home.join("downloads").join(name))?;
-                }
-                os::remove_all(&self.indexes_folder())?;
-                os::remove_all(&self.objects_folder())?;
+        let mut files = Vec::new();
+        self.leftovers(sweep, |path| {
+            if effect == Effect::Remove {
+                os::remove_all(&path)?;
             }
-        }
-        Ok(Collected { kept: total - removed.len(), removed })
+            files.push(path);
+            Ok(())
+        })?;
+        files.sort();
+        Ok(Collected { kept: total - removed.len(), removed, files })
     }
 
     /// Reads every entry against its hashes, and removes the damaged ones.
-    pub fn discard_damaged(&self) -> io::Result<Vec<Damage>> {
+    pub fn discard_damaged(&self, reporter: &Reporter) -> io::Result<Vec<Damage>> {
         let inspect = |id: String| {
             let lease = self.lease(&id)?;
             let compare = || {
@@ -97,8 +101,7 @@ impl Store {
             self.ids()?.into_par_iter().map(inspect).collect::<io::Result<_>>()?;
         let damaged: Vec<Damage> = found.into_iter().flatten().collect();
         for Damage { id, .. } in &damaged {
-            let _lock =
-                FileLock::exclusive(&self.use_lock(id), id, &crate::events::Reporter::default())?;
+            let _lock = FileLock::exclusive(&self.use_lock(id), id, reporter)?;
             self.evict(id)?;
         }
         Ok(damaged)
@@ -129,23 +132,30 @@ impl Store {
         FileLock::try_exclusive(&self.use_lock(id))
     }
 
-    /// An entry leaves by a rename, so that no one ever sees half of it.
-    fn evict(&self, id: &str) -> io::Result<()> {
-        let (entry, aside) = (self.entries_folder().join(id), self.home.join("staging").join(id));
-        if entry.exists() {
-            os::remove_all(&aside)?;
-            checkpoint::reach("gc.rename")?;
-            os::rename(&entry, &aside)?;
-            checkpoint::reach("gc.renamed")?;
-        }
-        os::remove_all(&aside)
-    }
-
-    fn clear_unused(&self, folder: &str) -> io::Result<()> {
-        for id in self.own_names(folder)? {
-            if let Some(_lock) = self.monopolise(&id)? {
-                os::remove_all(&self.home.join(folder).join(id))?;
+    /// Passes each leftover that no one is using to `remove`, while no one can start to.
+    fn leftovers(
+        &self,
+        sweep: Sweep,
+        mut remove: impl FnMut(PathBuf) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let folders =
+            if sweep == Sweep::Everything { &["staging", "builds"][..] } else { &["staging"] };
+        for folder in folders {
+            for id in self.own_names(folder)? {
+                if let Some(_lock) = self.monopolise(&id)? {
+                    remove(self.home.join(folder).join(id))?;
+                }
             }
+        }
+        if sweep == Sweep::Everything
+            && let Some(_lock) = self.monopolise(DOWNLOADS_LEASE)?
+        {
+            let downloads = self.own_names("downloads")?.into_iter();
+            downloads
+                .map(|name| self.downloads_folder().join(name))
+                .chain([self.indexes_folder(), self.objects_folder()])
+                .filter(|path| path.symlink_metadata().is_ok())
+                .try_for_each(remove)?;
         }
         Ok(())
     }

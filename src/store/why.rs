@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Store;
+use super::{Store, name_in};
 use crate::plan::Step;
 
 #[derive(Debug, Serialize)]
@@ -32,9 +32,7 @@ pub fn explain(store: &Store, root: &Arc<Step>) -> io::Result<Vec<Reason>> {
         let now = facts(&serde_json::to_value(&step.action)?);
         let earlier = ids
             .iter()
-            .filter(|other| {
-                **other != id && other.split_once('-').is_some_and(|(_, name)| name == step.name)
-            })
+            .filter(|other| **other != id && name_in(other) == step.name)
             .filter_map(|other| {
                 let record = store.record(other).filter(|record| {
                     own.as_ref().is_none_or(|own| record.created <= own.created)
@@ -92,8 +90,7 @@ fn changes(
             return None;
         }
         if path.ends_with(".entry") {
-            let names: BTreeSet<&str> =
-                lost.iter().chain(&gained).filter_map(|id| Some(id.split_once('-')?.1)).collect();
+            let names: BTreeSet<&str> = lost.iter().chain(&gained).map(|id| name_in(id)).collect();
             return Some(format!("input `{}` changed", Vec::from_iter(names).join("`, `")));
         }
         let brief = |values: &[String]| {
