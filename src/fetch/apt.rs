@@ -78,10 +78,12 @@ impl Fetcher {
             "apt's index",
             &self.reporter,
         )?;
-        let apt = Apt {
+        let mut apt = Apt {
             name: name.into(),
             arch: arch.into(),
             state: self.store.indexes_folder().join("apt").join(arch),
+            stall: self.net.stall(),
+            update_failure: None,
             _lock: lock,
         };
         let stamp = apt.state.join("updated");
@@ -93,7 +95,10 @@ impl Fetcher {
             let _task = self.reporter.task("reading", format!("apt's {arch} index"));
             apt.configure()?;
             // One broken repository of the machine's fails the update, yet the others serve.
-            let _ = apt.run("apt-get", &["update"], &apt.state);
+            let update = ["-o", "APT::Update::Error-Mode=any", "update"];
+            if let Err(FetchError::Apt { problem, .. }) = apt.run("apt-get", &update, &apt.state) {
+                apt.update_failure = Some(problem);
+            }
             if !apt.run("apt-get", &["indextargets"], &apt.state)?.is_empty() {
                 fs_err::write(stamp, "")?;
             }
@@ -106,6 +111,9 @@ struct Apt {
     name: String,
     arch: String,
     state: PathBuf,
+    stall: Duration,
+    /// Why the index may be incomplete.
+    update_failure: Option<String>,
     _lock: FileLock,
 }
 
@@ -177,11 +185,25 @@ impl Apt {
                 &format!("APT::Architectures::={}", self.arch),
             ]);
         }
+        self.share_network_settings(&mut command);
         self.output(
             command
                 .args(["-o", "Acquire::Languages=none", "-o", "Acquire::Retries=1"])
                 .args(arguments),
         )
+    }
+
+    /// apt reads the proxy variables in lower case only, and `SSL_CERT_FILE` not at all.
+    fn share_network_settings(&self, command: &mut Command) {
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
+            command.envs(std::env::var_os(name).map(|value| (name.to_lowercase(), value)));
+        }
+        let roots =
+            std::env::var_os("SSL_CERT_FILE").and_then(|file| std::path::absolute(file).ok());
+        if let Some(file) = roots {
+            command.arg("-o").arg(format!("Acquire::https::CaInfo={}", file.display()));
+        }
+        command.arg("-o").arg(format!("Acquire::http::Timeout={}", self.stall.as_secs()));
     }
 
     fn output(&self, command: &mut Command) -> Result<String, FetchError> {
@@ -206,6 +228,10 @@ impl Apt {
     }
 
     fn failed(&self, problem: String) -> FetchError {
-        FetchError::Apt { name: self.name.clone(), problem }
+        let cause = self
+            .update_failure
+            .as_ref()
+            .map(|failure| format!("\nits update had failed: {failure}"));
+        FetchError::Apt { name: self.name.clone(), problem: problem + &cause.unwrap_or_default() }
     }
 }

@@ -2,17 +2,19 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use rattler_conda_types::{
     Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, Matches, ParseStrictness,
     RepoDataRecord, Subdir,
 };
-use rattler_repodata_gateway::Gateway;
+use rattler_repodata_gateway::{Gateway, GatewayError};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use url::Url;
 
 use super::Fetcher;
 use crate::lock::Package;
+use crate::net;
 use crate::tree::Digest;
 
 /// What a solve may assume of the system, by subdir. It is not asked, so that every machine
@@ -48,18 +50,28 @@ impl Fetcher {
             .map(|spec| MatchSpec::from_str(spec, ParseStrictness::Lenient))
             .collect::<Result<Vec<_>, _>>()?;
         let client = reqwest::Client::builder()
-            .user_agent(crate::net::USER_AGENT)
+            .user_agent(net::USER_AGENT)
             .read_timeout(self.net.stall())
             .build()?;
-        let gateway = Gateway::builder()
-            .with_client(client)
-            .with_cache_dir(self.store.indexes_folder().join("conda"))
-            .finish();
+        let cache = self.store.indexes_folder().join("conda");
+        fs_err::create_dir_all(&cache)?;
+        // rattler writes a mirror's address there, with any login that it holds.
+        crate::os::set_mode(&cache, 0o700)?;
         let subdirs = std::collections::BTreeSet::from([subdir.parse()?, Subdir::NoArch]);
-        let query = gateway
-            .query([self.channel(channel)?], Vec::from_iter(subdirs), specs.clone())
-            .recursive(dependencies);
-        let index = tokio::runtime::Runtime::new()?.block_on(async { query.await })?.repodata;
+        let (channel, runtime) = (self.channel(channel)?, tokio::runtime::Runtime::new()?);
+        let ask = || {
+            let gateway =
+                Gateway::builder().with_client(client.clone()).with_cache_dir(&cache).finish();
+            let query = gateway.query([channel.clone()], subdirs.iter().copied(), specs.clone());
+            runtime.block_on(async { query.recursive(dependencies).await }).map_err(Box::new)
+        };
+        let may_pass = |outcome: &Result<_, Box<GatewayError>>| {
+            outcome
+                .as_ref()
+                .is_err_and(|error| !matches!(**error, GatewayError::SubdirNotFoundError(_)))
+        };
+        let index =
+            net::retry(ask, |outcome| may_pass(outcome).then_some(Duration::ZERO))?.repodata;
         let newest = |spec: &MatchSpec| {
             let records = index.iter().flat_map(|part| part.iter());
             let found = records.filter(|record| spec.matches(*record)).max();

@@ -190,15 +190,17 @@ impl Fetcher {
         })
     }
 
-    /// Downloads again whatever `gc --all` removed, or a binary cache made needless.
+    /// Downloads again whatever is damaged, `gc --all` removed, or a binary cache made needless.
     pub fn restock(&self, fetch: &Fetch) -> Result<(), FetchError> {
         let _lease = self.store.lease(DOWNLOADS_LEASE)?;
-        let is_lacking = |item: &Item| match item.input.pin {
-            Pin::Commit(_) => false,
-            pin => !self.download_path(pin.digest()).exists(),
-        };
-        if fetch.items.iter().any(is_lacking) {
-            let downloads = self.store.home().join("downloads");
+        let (files, others): (Vec<_>, Vec<_>) =
+            fetch.items.iter().partition(|item| matches!(item.input.pin, Pin::Sha256(_)));
+        let obtained = parallel::map(&files, CONCURRENT_DOWNLOADS, |item| self.obtain(item, None));
+        obtained.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        // A power cut can leave a kept subtree empty.
+        let is_kept = |pin| self.download_path(pin).metadata().is_ok_and(|file| file.len() > 0);
+        if others.iter().any(|item| matches!(item.input.pin, Pin::Tree(pin) if !is_kept(pin))) {
+            let downloads = self.store.downloads_folder();
             let scratch = tempfile::Builder::new().prefix(".ponypack-").tempdir_in(downloads)?;
             self.fetch(fetch, &scratch.path().join("out"))?;
         }
@@ -207,7 +209,7 @@ impl Fetcher {
 
     /// Where a finished download is kept.
     pub fn download_path(&self, hash: Digest) -> PathBuf {
-        self.store.home().join("downloads").join(hash.to_string())
+        self.store.downloads_folder().join(hash.to_string())
     }
 
     fn mirrored(&self, hash: Digest) -> impl Iterator<Item = Origin> {

@@ -49,7 +49,11 @@ impl<'a> Download<'a> {
                 .to_file_path()
                 .map_err(|()| failed(io::Error::other("it names no local file")))?;
             let mut file = std::fs::File::open(path).map_err(failed)?;
-            self.size = Some(file.metadata().map_err(failed)?.len());
+            let metadata = file.metadata().map_err(failed)?;
+            if metadata.is_dir() {
+                return Err(failed(io::Error::other("it is a folder, not a file")));
+            }
+            self.size = Some(metadata.len());
             file.seek(SeekFrom::Start(self.position)).map_err(failed)?;
             self.body = Box::new(file);
             return Ok(());

@@ -104,26 +104,19 @@ impl Net {
             return Err(NetError::Offline { url: redacted(url) });
         }
         let client = self.client()?;
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let outcome = request(client, url.clone()).send();
-            let asked_pause = match &outcome {
-                Ok(response) if is_passing(response.status()) && attempt < ATTEMPTS => {
-                    retry_after(response)
+        let outcome = retry(
+            || request(client, url.clone()).send(),
+            |outcome| match outcome {
+                Ok(response) => {
+                    is_passing(response.status()).then(|| retry_after(response).unwrap_or_default())
                 }
-                Err(error) if !error.is_builder() && !error.is_redirect() && attempt < ATTEMPTS => {
-                    None
+                Err(error) => {
+                    (!error.is_builder() && !error.is_redirect()).then_some(Duration::ZERO)
                 }
-                _ => {
-                    return outcome.map_err(|error| NetError::Request {
-                        url: redacted(url),
-                        source: error.without_url(),
-                    });
-                }
-            };
-            std::thread::sleep(asked_pause.unwrap_or(pause(attempt)).min(LONGEST_PAUSE));
-        }
+            },
+        );
+        outcome
+            .map_err(|error| NetError::Request { url: redacted(url), source: error.without_url() })
     }
 
     /// Reads a URL from `offset` on, reconnecting where it was cut.
@@ -165,6 +158,17 @@ impl Net {
             builder.referer(false).timeout(self.stall).build().map_err(NetError::Client)?;
         Ok(self.client.get_or_init(|| client))
     }
+}
+
+/// Repeats `attempt` a few times at most, for as long as `again` gives the least time to wait.
+pub fn retry<T>(mut attempt: impl FnMut() -> T, again: impl Fn(&T) -> Option<Duration>) -> T {
+    for number in 1..ATTEMPTS {
+        let outcome = attempt();
+        let Some(least) = again(&outcome) else { return outcome };
+        drop(outcome);
+        std::thread::sleep(least.clamp(pause(number), LONGEST_PAUSE));
+    }
+    attempt()
 }
 
 fn is_passing(status: StatusCode) -> bool {
