@@ -31,7 +31,16 @@ impl Planner<'_> {
             && recipe.env.is_empty()
             && recipe.long.is_none());
         match &recipe.script {
-            Some(script) if !assembles => Ok(Action::Script(self.script(script, recipe, scope)?)),
+            Some(script) if !assembles => {
+                let script = self.script(script, recipe, scope)?;
+                match native_cpu_flag(&script) {
+                    None => Ok(Action::Script(script)),
+                    Some(flag) => Err(PlanError::Refused {
+                        message: format!("`{flag}` would give each machine other code under one key, and a cache or an archive would take it to CPUs that cannot run it"),
+                        help: "name the CPU in the recipe or in `cmake-options`, as in `-march=x86-64-v3`".into(),
+                    }),
+                }
+            }
             None if assembles && !builds => Ok(Action::Assemble(self.assembly(recipe, scope)?)),
             _ => {
                 let help = "give either `script` (with `tools`, `inputs`, `env` and `long`), or `copy`, `write`, `files`, `link` and `patches`";
@@ -129,6 +138,15 @@ impl Planner<'_> {
         let (select, exclude) = (scope.globs(&copy.select)?, scope.globs(&copy.exclude)?);
         Ok(from.map(|from| Part { from, path, to, select, exclude, optional: copy.optional }))
     }
+}
+
+fn native_cpu_flag(script: &Script) -> Option<&'static str> {
+    let texts = || script.env.values().chain([&script.script]);
+    let code =
+        || texts().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+    ["-march=native", "-mcpu=native", "-mtune=native", "-cpu=native"]
+        .into_iter()
+        .find(|flag| code().any(|line| line.contains(flag)))
 }
 
 fn variable(name: &Text, scope: &Scope<'_>) -> Result<String, PlanError> {

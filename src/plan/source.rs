@@ -8,6 +8,7 @@ use crate::fetch::FetchError;
 use crate::lock::{Package, Request};
 use crate::project::recipe::Source;
 use crate::project::{Definition, Text};
+use crate::store::Store;
 use crate::tree::{Digest, Node, Selection, Tree, TreePath};
 
 impl Planner<'_> {
@@ -94,8 +95,15 @@ impl Planner<'_> {
             scope.text(text.as_ref().unwrap_or(&Text::new(0..0, default.into())))
         };
         let request = if source.debian.is_empty() {
+            let channel = or_default(&source.channel, "{{ conda_channel }}")?;
+            if Url::parse(&channel).is_ok_and(|url| url.as_str() != crate::net::redacted(&url)) {
+                return Err(PlanError::Refused {
+                    message: "a channel's address holds a login, which would go into the lock and the bundle".into(),
+                    help: "name the channel alone, and give its server and login in `PONYPACK_CONDA_MIRROR`".into(),
+                });
+            }
             Request::Conda {
-                channel: or_default(&source.channel, "{{ conda_channel }}")?,
+                channel,
                 subdir: or_default(&source.subdir, "{{ build.vars.conda_subdir }}")?,
                 specs: scope.list(&source.conda)?,
                 dependencies: source.dependencies.unwrap_or(true),
@@ -201,7 +209,7 @@ impl Planner<'_> {
 fn import(place: &Path, selection: &Selection) -> Result<Import, PlanError> {
     let place = fs_err::canonicalize(place)?;
     let metadata = fs_err::metadata(&place)?;
-    let (root, tree) = match (place.parent(), place.file_name()) {
+    let (root, mut tree) = match (place.parent(), place.file_name()) {
         (Some(parent), Some(name)) if !metadata.is_dir() => (
             parent,
             Tree {
@@ -211,6 +219,10 @@ fn import(place: &Path, selection: &Selection) -> Result<Import, PlanError> {
         ),
         _ => (place.as_path(), Tree::scan_selected(&place, selection)?),
     };
+    // A project's own folder gains such a link, `result`, with its first build.
+    tree.nodes.retain(
+        |_, node| !matches!(node, Node::Link { target } if Store::is_entry_path(target.as_ref())),
+    );
     let places = tree.nodes.keys().map(|path| (path.clone(), path.under(root))).collect();
     Ok(Import::new(tree, places))
 }

@@ -30,6 +30,9 @@ pub enum ProjectError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Mistake(#[from] Box<Mistake>),
+    #[error("there is no manifest `{}`", path.display())]
+    #[diagnostic(help("check `--manifest`, or write one with `ponypack init`"))]
+    Absent { path: PathBuf },
     #[error("`{}` is not UTF-8 text", path.display())]
     #[diagnostic(help("save it as UTF-8"))]
     NotUtf8 { path: PathBuf },
@@ -68,6 +71,9 @@ impl Project {
             Some(named) => Some(named),
             None => nearest(folder)?,
         };
+        if let Some(path) = path.as_ref().filter(|path| matches!(path.try_exists(), Ok(false))) {
+            return Err(ProjectError::Absent { path: path.clone() });
+        }
         let default = Document::embedded(MANIFEST_NAME, DEFAULT_MANIFEST);
         let defaults = default.parse::<Manifest>()?.bundle;
         let document = Arc::new(path.as_deref().map_or(Ok(default), Document::read)?);

@@ -253,7 +253,7 @@ impl TreeWriter {
         for (path, node) in &tree.nodes {
             if let Node::Link { target } = node {
                 let made = os::symlink(Path::new(target), &path.under(&self.root));
-                made.map_err(|error| explain(&self.state(), path, error))?;
+                made.map_err(|error| self.explain(&self.state(), path, error))?;
             }
         }
         Ok(tree)
@@ -317,7 +317,7 @@ impl TreeWriter {
         self.make_parents(path)?;
         let created =
             fs_err::OpenOptions::new().write(true).create_new(true).open(path.under(&self.root));
-        created.map_err(|error| explain(&self.state(), path, error))
+        created.map_err(|error| self.explain(&self.state(), path, error))
     }
 
     fn make_parents(&self, path: &TreePath) -> Result<(), TreeError> {
@@ -341,24 +341,33 @@ impl TreeWriter {
                 return Err(TreeError::TooLarge { limit: self.limits.entries, unit: "folders" });
             }
             let place = self.root.join(folder);
-            fs_err::create_dir(&place).map_err(|error| explain(state, folder, error))?;
+            fs_err::create_dir(&place).map_err(|error| self.explain(state, folder, error))?;
             os::set_mode(&place, 0o755)?;
             state.folders.insert(folder.into());
         }
         Ok(())
     }
-}
 
-/// Names the earlier path that is in the way of `path`.
-fn explain(state: &State, path: &str, error: io::Error) -> TreeError {
-    let mut known =
-        state.nodes.keys().map(|known| &**known).chain(state.folders.iter().map(String::as_str));
-    let lower = path.to_lowercase();
-    match known.find(|known| *known != path && known.to_lowercase() == lower) {
-        Some(first) if error.kind() == io::ErrorKind::AlreadyExists => {
-            TreeError::CaseCollision { first: first.into(), second: path.into() }
+    /// Names the earlier path that is in the way of `path`.
+    fn explain(&self, state: &State, path: &str, error: io::Error) -> TreeError {
+        if error.kind() != io::ErrorKind::AlreadyExists {
+            return error.into();
         }
-        _ => error.into(),
+        // Some file systems also ignore the Unicode form. They resolve a name to its first spelling.
+        let real = |name: &str| self.root.join(name).canonicalize().ok();
+        let (lower, place) = (path.to_lowercase(), real(path));
+        let known = state
+            .nodes
+            .keys()
+            .map(|known| &**known)
+            .chain(state.folders.iter().map(String::as_str));
+        let mut others = known.filter(|known| *known != path);
+        match others.find(|other| {
+            other.to_lowercase() == lower || (place.is_some() && real(other) == place)
+        }) {
+            Some(first) => TreeError::CaseCollision { first: first.into(), second: path.into() },
+            None => error.into(),
+        }
     }
 }
 
