@@ -28,6 +28,7 @@ pub mod ponyc;
 pub mod prefix;
 pub mod project;
 pub mod sandbox;
+pub mod scratch;
 pub mod session;
 pub mod shell;
 pub mod signing;

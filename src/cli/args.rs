@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use url::Url;
 
@@ -23,9 +24,35 @@ pub struct Cli {
 
 impl Cli {
     pub fn as_typed() -> Self {
-        let matches = with_home_in_paths(Self::command()).get_matches();
+        let matches = with_home_in_paths(Self::command()).try_get_matches();
+        let matches = matches.unwrap_or_else(|error| with_fitting_tip(error).exit());
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
+}
+
+/// clap's tip for an unknown argument, to put it after `--`, is right for `run` alone.
+fn with_fitting_tip(mut error: clap::Error) -> clap::Error {
+    if error.kind() != ErrorKind::UnknownArgument {
+        return error;
+    }
+    let is_flag =
+        error.get(ContextKind::InvalidArg).is_some_and(|word| word.to_string().starts_with('-'));
+    let matches = Cli::command().ignore_errors(true).try_get_matches().unwrap_or_default();
+    let tip = match matches.subcommand_name() {
+        None | Some("run") => return error,
+        Some("cover") if is_flag => {
+            Some("give a flag for ponyc as '--ponyc-flag=FLAG', and one for the program after '--'")
+        }
+        Some("install") if !is_flag => {
+            Some("name a compiler with '--ponyc', or a packed bundle with '--archive'")
+        }
+        Some(_) => None,
+    };
+    error.remove(ContextKind::Suggested);
+    if let Some(tip) = tip {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// A shell leaves the `~` of `--out=~/dist` alone, which would make a folder of that name.
@@ -150,6 +177,14 @@ pub struct BundleArgs {
 }
 
 impl BundleArgs {
+    pub fn is_default(&self) -> bool {
+        self.targets.is_empty()
+            && self.host.is_none()
+            && !self.from_source
+            && self.ponyc.is_none()
+            && self.sha256.is_none()
+    }
+
     pub fn choices(&self) -> Choices {
         Choices {
             host: self.host.clone(),

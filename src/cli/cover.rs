@@ -6,6 +6,7 @@ use miette::{Context as _, IntoDiagnostic, Result};
 
 use super::Context;
 use super::args::BundleArgs;
+use super::prefix::PrefixArgs;
 use crate::cover::{self, Outcome, Request};
 use crate::os;
 
@@ -48,9 +49,11 @@ pub struct Cover {
     /// Known only so that it can be refused with the reason
     #[arg(long, hide = true)]
     release: bool,
-    /// Use this bundle in place of the manifest's
+    /// Use this bundle [default: the manifest's if a compiler is named, else the installed one]
     #[arg(long = "bundle", value_name = "DIR", conflicts_with = "BundleArgs")]
     folder: Option<PathBuf>,
+    #[command(flatten)]
+    prefix: PrefixArgs,
     #[command(flatten)]
     bundle: BundleArgs,
 }
@@ -74,8 +77,21 @@ impl Cover {
         let folder = match self.folder {
             Some(folder) => folder,
             None => {
-                entry = context.session()?.bundle(&self.bundle.choices())?;
-                entry.path()
+                let session = context.session()?;
+                let is_unchosen =
+                    self.bundle.is_default() && session.project.manifest.ponyc.from.is_none();
+                match self.prefix.open(context)?.active_compiler().filter(|_| is_unchosen) {
+                    Some(installed) => {
+                        context
+                            .reporter
+                            .note(format!("using the installed {}", installed.display()));
+                        installed
+                    }
+                    None => {
+                        entry = session.bundle(&self.bundle.choices())?;
+                        entry.path()
+                    }
+                }
             }
         };
         let Outcome { report, ending } = cover::measure(&folder, &request, &context.reporter)?;

@@ -21,7 +21,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use miette::{IntoDiagnostic, MietteHandlerOpts, Result};
+use miette::{IntoDiagnostic, MietteHandlerOpts, Result, miette};
 use serde::Serialize;
 
 use crate::events::Reporter;
@@ -31,6 +31,8 @@ use crate::session::{Options, Session};
 use crate::store::Store;
 use args::{Cli, Command, Global};
 
+const MOST_THREADS_PER_CORE: usize = 4;
+
 pub fn main() -> ExitCode {
     forget_empty_variables();
     let Cli { command, global } = Cli::as_typed();
@@ -39,13 +41,19 @@ pub fn main() -> ExitCode {
         Box::new(MietteHandlerOpts::new().wrap_lines(false).build())
     }));
     if let Some(jobs) = global.jobs {
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+        // Idle threads search each other for work, so thousands of them stall the whole machine.
+        let threads = jobs.get().min(cores() * MOST_THREADS_PER_CORE);
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     }
     let context = Context { reporter: listeners::reporter(&global), global };
     run(command, &context).unwrap_or_else(|error| {
         listeners::report_failure(&context.global, &error);
         ExitCode::FAILURE
     })
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// CI systems set a variable to nothing where it has no value, and clap would take that for one.
@@ -103,10 +111,7 @@ impl Context {
             offline: global.offline,
             stall: Duration::from_secs(global.timeout),
             lock: if global.locked { lock::Mode::Locked } else { lock::Mode::Extend },
-            jobs: global
-                .jobs
-                .or_else(|| std::thread::available_parallelism().ok())
-                .map_or(1, usize::from),
+            jobs: global.jobs.map_or_else(cores, usize::from),
             workers: global.worker.clone(),
             max_isolation: global.max_isolation,
             caches: global.cache.clone(),
@@ -116,6 +121,12 @@ impl Context {
     }
 
     fn session(&self) -> Result<Session> {
+        std::env::current_dir().map_err(|error| {
+            miette!(
+                help = "change to a folder that exists",
+                "the working folder cannot be used: {error}"
+            )
+        })?;
         Ok(Session::open(self.options(), self.reporter.clone())?)
     }
 

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use miette::{IntoDiagnostic, Result};
+use miette::Result;
 
 use super::{Context, lines};
 use crate::bundle::Inventory;
 use crate::os;
 use crate::platform::Platform;
 use crate::sandbox::Sandbox;
+use crate::scratch::Scratch;
 use crate::verify::{Aids, Stage, verify};
 
 /// Prove a bundle whole and working, wherever it stands
@@ -27,8 +28,7 @@ impl Verify {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let host = Platform::named(&Inventory::read(&self.folder)?.description.host)?;
         let sdk = self.sdk.or_else(|| host.runs_here().then(os::system_sdk).flatten());
-        let scratch =
-            tempfile::Builder::new().prefix("ponypack-verify-").tempdir().into_diagnostic()?;
+        let scratch = Scratch::new("verify")?;
         // The question is whether it works on this machine, so the probes see this machine.
         let stage = Stage {
             sandbox: &Sandbox::CleanEnv,

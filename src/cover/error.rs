@@ -21,7 +21,7 @@ pub enum CoverError {
 
     #[error("the bundle has no `{}`", .missing.display())]
     #[diagnostic(help(
-        "`cover` needs a compiler, clang and the LLVM tools: pass `--ponyc`, or name one in ponypack.toml, and leave those components in"
+        "`cover` needs a compiler, clang and the LLVM tools: pass `--ponyc`, name one in ponypack.toml or install one, and leave those components in"
     ))]
     Incomplete { missing: PathBuf },
 
@@ -36,10 +36,6 @@ pub enum CoverError {
     #[error("a report cannot name the file {path:?}")]
     #[diagnostic(help("rename it: its path must be UTF-8, on one line"))]
     FileName { path: PathBuf },
-
-    #[error("ponyc cannot link from the temporary folder `{}`, whose path holds `{character}`", .folder.display())]
-    #[diagnostic(help("set `TMPDIR` to a folder with a plainer path"))]
-    TemporaryFolder { folder: PathBuf, character: char },
 
     #[error("`{}` does not compile:\n{output}", .package.display())]
     #[diagnostic(help("`ponyc --debug` gives the same errors; correct them first"))]
@@ -88,6 +84,10 @@ pub enum CoverError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Tree(#[from] TreeError),
+
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Scratch(#[from] crate::scratch::ScratchError),
 
     #[error(transparent)]
     Io(#[from] std::io::Error),

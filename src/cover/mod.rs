@@ -24,9 +24,6 @@ mod toolchain;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use build::Build;
 use choice::Choice;
@@ -36,10 +33,10 @@ pub use error::CoverError;
 use flags::Flags;
 use program::Program;
 pub use report::{Branch, Counts, File, Function, Ratio, Report, Summary};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use toolchain::Toolchain;
 
 use crate::events::Reporter;
+use crate::scratch::{self, Scratch};
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -76,12 +73,9 @@ pub fn measure(
 ) -> Result<Outcome, CoverError> {
     let flags = Flags::parse(&request.ponyc_flags)?;
     let toolchain = Toolchain::open(bundle, &flags)?;
-    let scratch = tempfile::Builder::new().prefix("ponypack-cover-").tempdir()?;
-    let work = fs_err::canonicalize(scratch.path())?;
-    if let Some(character) = crate::ponyc::dropped_character(&work) {
-        return Err(CoverError::TemporaryFolder { folder: std::env::temp_dir(), character });
-    }
-    let explain = |error| explain(error, &toolchain, &request.package, &work);
+    let scratch = Scratch::new("cover")?;
+    let work = scratch.path();
+    let explain = |error| explain(error, &toolchain, &request.package, work);
 
     let task = reporter.task("compiling", request.package.display().to_string());
     let conditions = Conditions::new(toolchain.triple(), flags.all("define"));
@@ -93,12 +87,12 @@ pub fn measure(
         program.packages.iter_mut().for_each(|package| package.shims.clear());
     }
     let choice = Choice::new(request, &program, &standard_library)?;
-    let copy = Instrumented::write(&program, &choice, &conditions, &work).map_err(explain)?;
+    let copy = Instrumented::write(&program, &choice, &conditions, work).map_err(explain)?;
     if copy.packages.is_empty() {
         return Err(CoverError::NothingToCount);
     }
     let build =
-        Build::make(&toolchain, &program, &copy, &conditions, &work, reporter).map_err(explain)?;
+        Build::make(&toolchain, &program, &copy, &conditions, work, reporter).map_err(explain)?;
     copy.give_way_to_originals()?;
     drop(task);
 
@@ -161,25 +155,9 @@ fn run(executable: &Path, request: &Request) -> Result<ExitStatus, CoverError> {
     // The variable would send the counts elsewhere.
     command.args(&request.arguments).env_remove("LLVM_PROFILE_FILE").stdout(output);
     // Outliving the program is how a server, or a test that hangs, gets its report.
-    // Ctrl-C reaches the program by itself; a request to end is passed on.
-    let asked_to_end = Arc::new(AtomicBool::new(false));
-    let handlers = [
-        signal_hook::flag::register(SIGINT, Arc::default())?,
-        signal_hook::flag::register(SIGTERM, asked_to_end.clone())?,
-    ];
-    let ending = command.spawn().and_then(|mut program| {
-        loop {
-            if let Some(ending) = program.try_wait()? {
-                break Ok(ending);
-            }
-            if asked_to_end.swap(false, Ordering::Relaxed) {
-                crate::os::terminate(&mut program)?;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-    });
-    for handler in handlers {
-        signal_hook::low_level::unregister(handler);
+    let ending = scratch::check_signals().and_then(|()| scratch::wait(&mut command.spawn()?));
+    if ending.is_ok() {
+        scratch::forget_signals();
     }
     ending.map_err(|source| CoverError::Start { program: executable.into(), source })
 }

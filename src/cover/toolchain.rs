@@ -2,6 +2,7 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -11,6 +12,7 @@ use super::flags::Flags;
 use super::program::Package;
 use crate::bundle::Inventory;
 use crate::platform::Platform;
+use crate::scratch;
 
 pub struct Toolchain<'a> {
     root: PathBuf,
@@ -68,18 +70,23 @@ impl<'a> Toolchain<'a> {
         arguments: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Output, CoverError> {
         let program = self.program(tool);
-        let output = arguments(&mut Command::new(&program))
+        scratch::check_signals()?;
+        // Files, since pipes would fill up while this thread watches for signals.
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let mut child = arguments(&mut Command::new(&program))
             .stdin(Stdio::null())
-            .output()
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?)
+            .spawn()
             .map_err(|source| CoverError::Start { program, source })?;
-        let [data, messages] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned());
-        if output.status.success() {
+        let status = scratch::wait(&mut child)?;
+        let (data, messages) = (written_to(stdout)?, written_to(stderr)?);
+        if status.success() {
             Ok(Output { data, messages })
         } else {
             Err(CoverError::Tool {
                 tool,
-                output: format!("{data}\n{messages}\n({})", output.status).trim_start().into(),
+                output: format!("{data}\n{messages}\n({status})").trim_start().into(),
             })
         }
     }
@@ -231,4 +238,11 @@ impl<'a> Toolchain<'a> {
         })?;
         Ok(export.data)
     }
+}
+
+fn written_to(mut file: std::fs::File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().into())
 }
