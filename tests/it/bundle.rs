@@ -18,11 +18,6 @@ fn assert_is_default(bundle: &Path) {
     assert_eq!(Tree::scan(default_bundle()).unwrap().differences(&Tree::scan(bundle).unwrap()), []);
 }
 
-/// The bubblewrap that ponypack brings.
-fn bubblewrap() -> Command {
-    Command::new(World::shared().ok(["build", "sandbox-bubblewrap"]).path().join("bin/bwrap"))
-}
-
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_moved_copy_works_in_a_root_with_only_the_c_library() {
@@ -80,7 +75,9 @@ fn a_moved_copy_works_in_a_root_with_only_the_c_library() {
 fn another_user_on_a_hostile_machine_without_namespaces_gets_the_same_bytes() {
     let mut world = World::real();
     world.home = world.path("O'Brien ä 测试");
-    for decoy in ["cc", "clang", "ld", "ld.lld", "sh", "bash", "bwrap"] {
+    for decoy in
+        ["cc", "clang", "ld", "ld.lld", "llc", "llvm-config", "ponyc", "sh", "bash", "bwrap"]
+    {
         let path = world.write(
             &format!("decoys/{decoy}"),
             format!("#!/bin/sh\n: > '{}'\nexit 1\n", world.path("decoy-ran").display()),
@@ -100,6 +97,11 @@ fn another_user_on_a_hostile_machine_without_namespaces_gets_the_same_bytes() {
         "/",
         "/",
     ]);
+    // Each is a mount of its own, so nothing can be renamed or linked from one to another.
+    for (mount, folder) in [("--ro-bind", &world.path("user")), ("--bind", &world.home)] {
+        fs::create_dir(folder).unwrap();
+        command.arg(mount).args([folder, folder]);
+    }
     command
         .args([
             "/bin/sh",
@@ -116,6 +118,7 @@ fn another_user_on_a_hostile_machine_without_namespaces_gets_the_same_bytes() {
         .current_dir(world.path(""))
         .env_clear()
         .env("PONYPACK_HOME", &world.home)
+        .env("HOME", world.path("user"))
         .env("PATH", world.path("decoys"));
     command.envs([
         ("TZ", "Asia/Kathmandu"),
@@ -123,6 +126,7 @@ fn another_user_on_a_hostile_machine_without_namespaces_gets_the_same_bytes() {
         ("CC", "junk"),
         ("CFLAGS", "-junk"),
         ("CPATH", "/junk"),
+        ("PONYPATH", "/junk"),
     ]);
     let built = ok(&mut command);
     assert_says(&built.stderr, &["this machine refuses namespaces", "isolation: landlock"]);
@@ -264,4 +268,27 @@ fn a_program_above_the_stated_floor_is_named() {
             &["`lib/libLLVM.so.22.1` needs glibc 2.1", "above the stated floor of 2.12"],
         );
     }
+}
+
+#[test]
+fn a_bundle_without_any_one_required_file_is_not_packed() {
+    let (world, manifest) = (World::new(), stand_in_manifest(None));
+    for (path, _) in required_files("x86-64") {
+        world.manifest(manifest.replace(&path, "elsewhere"));
+        assert_says(&fails(&mut world.stand_in(&["pack"])), &[&format!("`{path}` is missing")]);
+    }
+    assert!(!world.path("dist").exists());
+}
+
+#[test]
+fn a_pulled_bundle_is_the_one_that_a_cold_build_gives() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    world.ok(["key", "generate", "key"]);
+    ok(&mut world.stand_in(&["cache", "push", "cache", "--sign-key", "key"]));
+    let pull = ["build", "--home", "pulled", "--cache", "cache", "--trusted-key", "key.pub"];
+    let [pulled, cold] =
+        [&pull[..], &["build", "--home", "cold"]].map(|words| ok(&mut world.stand_in(words)));
+    assert_says(&pulled.stderr, &["took bundle"]);
+    assert_eq!(Tree::scan(&pulled.path()).unwrap(), Tree::scan(&cold.path()).unwrap());
 }

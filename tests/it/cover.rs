@@ -297,8 +297,8 @@ fn what_is_missing_is_named() {
         &["nothing is left to count"],
     );
     assert_says(
-        &support::fails(project.cover(&["shims"]).env("TMPDIR", &project.bundle)),
-        &["holds `'`", "`TMPDIR`"],
+        &support::fails(project.cover(&["shims"]).env("TMPDIR", project.world.path("absent"))),
+        &["absent`", "`TMPDIR`"],
     );
     assert_says(&World::shared().fails(["cover"]), &["the bundle has no `bin/ponyc`", "`--ponyc`"]);
 }
@@ -310,4 +310,46 @@ fn bad_flags_are_refused_before_anything_is_built() {
     assert_says(&world.fails(["cover", "--ponyc-flag", "--pass=ir"]), &["cannot pass `--pass=ir`"]);
     assert_says(&world.fails(["cover", "--fail-under", "101"]), &["from 0 to 100"]);
     assert!(world.stored().is_empty());
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_temporary_folder_that_ponyc_would_drop_is_passed_over() {
+    let project = Project::stand_in();
+    support::ok(project.cover(&["shims"]).env("TMPDIR", &project.bundle));
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn with_no_compiler_named_the_installed_one_is_used() {
+    let project = Project::stand_in();
+    let versions = project.world.path("../.local/lib/pony");
+    fs::create_dir_all(&versions).unwrap();
+    fs::rename(&project.bundle, versions.join("0.69.1")).unwrap();
+    os::symlink(Path::new("0.69.1"), &versions.join("current")).unwrap();
+    let outcome = project.world.ok(["cover", "shims", "--offline"]);
+    assert_says(&outcome.stderr, &["using the installed", "0.69.1"]);
+    assert_says(&project.world.fails(["cover", "shims", "--ponyc", "./absent"]), &["absent"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_signal_during_the_compile_leaves_no_temporary_folder() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    // A terminal signals the whole group, and `kill` one process.
+    for (signal, whom) in [(2, "-"), (15, "")] {
+        let project = Project::stand_in();
+        let (world, slow) = (&project.world, "#!/bin/sh\necho >> started\nexec sleep 100\n");
+        fs::write(project.bundle.join("bin/ponyc"), slow).unwrap();
+        fs::create_dir(world.path("tmp")).unwrap();
+        let mut command = project.cover(&["constructs"]);
+        let mut cover = command.env("TMPDIR", world.path("tmp")).process_group(0).spawn().unwrap();
+        support::wait_for(&world.path("started"));
+        support::ok(
+            Command::new("sh").args(["-c", &format!("kill -{signal} {whom}{}", cover.id())]),
+        );
+        assert_eq!(cover.wait().unwrap().signal(), Some(signal));
+        assert_eq!(world.path("tmp").read_dir().unwrap().count(), 0);
+        assert_eq!(world.read("started"), "\n");
+    }
 }

@@ -62,3 +62,14 @@ fn links_between_pages_lead_somewhere() {
         }
     }
 }
+
+#[test]
+fn the_architecture_page_places_every_module() {
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/architecture.md")).unwrap();
+    for module in fs::read_dir(Path::new(ROOT).join("src")).unwrap().flatten() {
+        let (name, slash) = (module.file_name(), if module.path().is_dir() { "/" } else { "" });
+        if name != "lib.rs" && name != "main.rs" {
+            assert_says(&page, &[&format!("`{}{slash}`", name.display())]);
+        }
+    }
+}

@@ -185,41 +185,19 @@ fn proxy_settings_apply() {
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs the test command's set-up")]
 fn a_private_authority_is_trusted_only_when_named() {
-    use std::process::{Command, Stdio};
-    let files = World::new();
-    files.write("thing.tar", archive());
-    let openssl = |arguments: &str| {
-        let mut command = Command::new("openssl");
-        command.current_dir(files.path("")).args(arguments.split(' '));
-        command
-    };
-    let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2";
-    ok(&mut openssl(&format!("{new_key} -subj /CN=authority -keyout ca.key -out ca.pem")));
-    let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    ok(&mut openssl(&format!(
-        "{new_key} -subj /CN=server {extensions} -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem"
-    )));
-    let mut server =
-        openssl("s_server -WWW -accept 127.0.0.1:0 -naccept 5 -cert cert.pem -key key.pem")
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-    let mut said = std::io::BufRead::lines(std::io::BufReader::new(server.stdout.take().unwrap()))
-        .map_while(Result::ok);
-    let address = said.find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned())).unwrap();
-
-    let world = wanting(&format!("https://{address}/thing.tar"));
+    let site = World::new();
+    site.write("thing.tar", archive());
+    let server = daemons::Daemon::https(&site.path(""));
+    let world = wanting(&format!("https://{}/thing.tar", server.address));
     assert_says(&world.fails(["build", "thing"]), &["certificate", "SSL_CERT_FILE"]);
-    ok(world.command(["build", "thing"]).env("SSL_CERT_FILE", files.path("ca.pem")));
+    ok(world.command(["build", "thing"]).env("SSL_CERT_FILE", server.authority()));
     assert_fetched(&world);
-    let _ = server.kill();
-    server.wait().unwrap();
 }
 
 #[test]
 fn credentials_stay_with_their_host_and_out_of_every_file() {
     let second = Server::start(|_| Reply::ok(archive()));
-    let moved = format!("{}/moved", second.url);
+    let moved = format!("{}/moved?token=its-own", second.url);
     let first = Server::start(move |_| Reply::status(302).header("Location", &moved));
     let world = World::new();
     world.manifest(format!(
@@ -230,7 +208,12 @@ fn credentials_stay_with_their_host_and_out_of_every_file() {
     assert!(first.requests()[0].headers.contains_key("authorization"));
     let forwarded = format!("{:?}", second.requests());
     assert!(!forwarded.contains("authorization") && !forwarded.contains("hunter2"), "{forwarded}");
-    assert!(![said.stdout, said.stderr, world.read("ponypack.lock")].concat().contains("hunter2"));
+    assert_eq!(second.requests()[0].path, "/moved?token=its-own");
+    let files = walkdir::WalkDir::new(&world.home).into_iter().flatten();
+    let stored = files.filter_map(|file| fs::read_to_string(file.path()).ok());
+    for text in stored.chain([said.stdout, said.stderr, world.read("ponypack.lock")]) {
+        assert!(!text.contains("hunter2") && !text.contains("its-own"), "{text}");
+    }
     assert!(world.read("ponypack.lock").contains(&sha256(&archive())));
 }
 
@@ -261,69 +244,6 @@ fn a_tree_pin_accepts_any_wrapper_of_the_same_files() {
     assert_eq!(other.read("result/keep/a"), "a");
 }
 
-/// A channel in which `tool` depends on `library`.
-fn channel(version: &'static str) -> Server {
-    let package = |name: &str| {
-        zstd::encode_all(
-            &tar(&[
-                (&format!("{name}.txt"), name.as_bytes()),
-                ("info/index.json", name.as_bytes()),
-            ])[..],
-            1,
-        )
-        .unwrap()
-    };
-    let conda = move |name: &str| {
-        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-        zip.start_file(
-            format!("pkg-{name}.tar.zst"),
-            zip::write::SimpleFileOptions::default()
-                .compression_method(zip::CompressionMethod::Stored),
-        )
-        .unwrap();
-        std::io::Write::write_all(&mut zip, &package(name)).unwrap();
-        zip.finish().unwrap().into_inner()
-    };
-    let files =
-        ["tool", "library"].map(|name| (name, format!("{name}-{version}-0.conda"), conda(name)));
-    let record = |(name, file, content): &(&str, String, Vec<u8>)| {
-        let depends: &[&str] = if *name == "tool" { &["library"] } else { &[] };
-        let record = serde_json::json!({ "name": name, "version": version, "build": "0", "build_number": 0, "subdir": "noarch", "depends": depends, "sha256": sha256(content) });
-        (file.clone(), record)
-    };
-    let index = serde_json::json!({ "info": { "subdir": "noarch" }, "packages": {}, "packages.conda": serde_json::Map::from_iter(files.iter().map(record)) });
-    Server::start(move |request| match request.path.strip_prefix("/ours/noarch/") {
-        Some("repodata.json") => Reply::ok(index.to_string()),
-        name => files
-            .iter()
-            .find(|(_, file, _)| Some(&**file) == name)
-            .map_or(Reply::status(404), |(_, _, content)| Reply::ok(content.clone())),
-    })
-}
-
-#[test]
-fn conda_packages_are_solved_once_and_locked_by_name() {
-    let world = World::new();
-    // Any build pins the sandbox's packages, which leaves only `tool` to be missed.
-    world.manifest("[recipe.other.write]\nfile = ''");
-    world.ok(["build", "other"]);
-    world.manifest("[source.tool]\nconda = ['tool']\nchannel = 'ours'\nsubdir = 'noarch'\n");
-    assert_says(
-        &world.fails(["build", "tool", "--locked"]),
-        &["the lock does not pin `tool` from ours/noarch"],
-    );
-    world.ok(["build", "tool", "--conda-mirror", &channel("1.0").url]);
-    assert_eq!(
-        [world.read("result/library.txt"), world.read("result/info/tool/index.json")],
-        ["library", "tool"]
-    );
-
-    let (lock, newer) = (world.read("ponypack.lock"), channel("2.0"));
-    assert!(lock.contains("noarch/tool-1.0-0.conda") && !lock.contains("://"));
-    world.ok(["build", "tool", "--locked", "--conda-mirror", &newer.url]);
-    assert_eq!((newer.requests().len(), world.read("ponypack.lock")), (0, lock));
-}
-
 #[test]
 fn urls_that_differ_only_in_their_query_have_a_pin_each() {
     let server = Server::start(|request| Reply::ok(tar(&[("n", &[b'0' + request.number as u8])])));
@@ -345,7 +265,31 @@ fn fetch_brings_back_the_downloads_of_what_is_stored() {
     world.ok(["gc", "--all"]);
     let downloads = world.ok(["fetch"]).path();
     assert_eq!(fs::read(downloads.join(sha256(&archive()))).unwrap(), archive());
-    assert_eq!(fs::read_dir(downloads).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(&downloads).unwrap().count(), 1);
+
+    // As a power cut leaves it.
+    fs::write(downloads.join(sha256(&archive())), "").unwrap();
+    world.ok(["fetch"]);
+    assert_eq!(fs::read(downloads.join(sha256(&archive()))).unwrap(), archive());
+}
+
+#[test]
+fn what_was_fetched_once_is_patched_elsewhere_with_no_network_and_no_git() {
+    let source = tar(&[("file", b"old\n")]);
+    let (world, hash) = (World::new(), sha256(&source));
+    let server = Server::start(move |_| Reply::ok(source.clone()));
+    world.manifest(format!(
+        "[source.upstream]\nurl = '{}/a.tar'\nsha256 = '{hash}'\n\
+         [recipe.patched]\ncopy = [{{ from = 'upstream' }}]\npatches = ['fix.diff']\n\
+         [recipe.sandbox-bubblewrap.write]\nnothing = ''\n{}",
+        server.url,
+        stand_in_manifest(None)
+    ));
+    world.write("fix.diff", "--- a/file\n+++ b/file\n@@ -1 +1 @@\n-old\n+new\n");
+    let downloads = world.ok(["fetch"]).path();
+    let mut build = world.command(["build", "patched", "--offline", "--locked", "--home", "other"]);
+    ok(build.arg("--mirror").arg(downloads).env("PATH", ""));
+    assert_eq!((&*world.read("result/file"), server.requests().len()), ("new\n", 1));
 }
 
 #[test]

@@ -112,3 +112,10 @@ fn a_dry_run_writes_no_lock() {
     world.ok(["build", "--dry-run", "--offline"]);
     assert!(!world.path("ponypack.lock").exists());
 }
+
+#[test]
+fn the_projects_own_folder_is_a_source_even_with_a_result_in_it() {
+    let world = World::new();
+    world.manifest("[source.here]\npath = '.'\nexclude = ['*.lock']");
+    assert_eq!(world.ok(["build", "here"]).stdout, world.ok(["build", "here"]).stdout);
+}

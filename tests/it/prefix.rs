@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 
+use ponypack::tree::Tree;
+
 use crate::support::*;
 
 fn install(world: &World, compiler: Option<&str>) -> String {
@@ -271,4 +273,63 @@ fn doctor_sees_a_shadowed_compiler_and_a_deleted_version() {
     assert_says(&doctor(["ponyup", "prefix/bin"]), &["ponyup` has another ponyc"]);
     fs::remove_dir_all(world.path(&format!("prefix/lib/pony/{two}"))).unwrap();
     assert_says(&doctor(["prefix/bin", "ponyup"]), &["no version is active"]);
+}
+
+#[test]
+fn a_stopped_uninstall_leaves_a_whole_version_and_the_next_change_finishes_it() {
+    for step in 1.. {
+        let world = World::new();
+        let [one, two] = ["one", "two"].map(|word| install(&world, Some(word)));
+        let mut uninstall = world.stand_in(&["uninstall", &two]);
+        if uninstall
+            .env("PONYPACK_CHECKPOINT", format!("*#{step}=kill"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
+            return assert!(step > 3);
+        }
+        run(&world, &["verify", "prefix/lib/pony/current"]);
+        let is_listed = run(&world, &["list"]).contains(&two);
+        run(&world, &if is_listed { ["uninstall", &two] } else { ["switch", &one] });
+        assert_eq!(active_compiler(&world), "one");
+        assert!(!world.path("prefix/lib/pony").join(two).exists());
+    }
+}
+
+#[test]
+fn a_lost_inventory_is_not_taken_for_an_unchanged_version() {
+    let world = World::new();
+    install(&world, Some("one"));
+    fs::remove_file(world.path("prefix/lib/pony/current").join(ponypack::bundle::INVENTORY))
+        .unwrap();
+    assert_eq!(ok(&mut world.stand_in(&["install", "--json"])).json()["written"], 1);
+    run(&world, &["verify", "prefix/lib/pony/current"]);
+}
+
+#[test]
+fn an_install_edits_no_profile_and_says_when_it_has_no_compiler() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(None));
+    world.write("user/.profile", "PATH=%VAR%:$PATH");
+    let before = Tree::scan(&world.path("user")).unwrap();
+    let said = ok(world.stand_in(&["install"]).env("HOME", world.path("user"))).stderr;
+    assert_says(&said, &["has no compiler; `--ponyc` names one"]);
+    assert_eq!(Tree::scan(&world.path("user")).unwrap(), before);
+}
+
+#[test]
+fn deep_folders_work_and_no_name_is_too_long_for_ecryptfs() {
+    let (mut world, deep, longest) = (World::new(), "deep-folder/".repeat(100), "n".repeat(64));
+    world.home = world.path(&deep).join("home");
+    world.manifest(format!("{}[recipe.{longest}.write]\na = ''", stand_in_manifest(Some("one"))));
+    run(&world, &["build", &longest]);
+    run(&world, &["install", "--prefix", &deep]);
+    run(&world, &["verify", &format!("{deep}lib/pony/current")]);
+    for entry in walkdir::WalkDir::new(world.path("")).into_iter().flatten() {
+        assert!(entry.file_name().len() <= 143, "{entry:?}");
+    }
+    world.manifest(format!("[recipe.{longest}n.write]\na = ''"));
+    assert_says(&fails(&mut world.stand_in(&["build"])), &["up to 64"]);
 }

@@ -76,4 +76,48 @@ fn values_reach_a_script_as_text_and_failures_keep_their_log() {
     );
     assert_eq!(world.ok(["log", "trial"]).stdout, "said $(touch x); `false`\n");
     assert!(!world.stored().contains(&"trial".into()));
+    world.manifest("[recipe.silent]\nscript = 'false'");
+    world.fails(["build", "silent"]);
+    assert_says(&world.ok(["log"]).stderr, &["`silent` printed nothing"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn no_level_lets_the_hosts_compiler_or_its_variables_in() {
+    for level in CONFINING.into_iter().chain(["clean-env"]) {
+        let world =
+            with_script("echo \"${CC-}${CFLAGS-}${PONYPATH-}$(command -v cc)\" > \"$out/seen\"");
+        let junk = ["CC", "CFLAGS", "PONYPATH"].map(|name| (name, "junk"));
+        ok(world.command(["build", "trial", "--max-isolation", level]).envs(junk));
+        assert_eq!(world.read("result/seen"), "\n", "{level}");
+    }
+}
+
+#[test]
+fn another_compiler_at_the_same_path_changes_the_key() {
+    let world = World::new();
+    world.manifest("[source.own]\npath = 'own'\n[recipe.trial]\ntools = ['own']\nscript = 'cc'");
+    let [before, after] = ["14", "15"].map(|version| {
+        world.write("own/bin/cc", version);
+        world.ok(["why", "trial", "--offline", "--json"]).json()[0]["id"].clone()
+    });
+    assert_ne!(before, after);
+}
+
+#[test]
+fn code_for_the_native_cpu_is_refused_before_it_gets_a_key() {
+    let world = World::new();
+    for (manifest, name) in [
+        ("[recipe.trial]\nscript = 'clang -march=native a.c'", "trial"),
+        ("[recipe.trial]\nenv.flags = '-mcpu=native'\nscript = 'clang $flags a.c'", "trial"),
+        (
+            "[llvm]\nfrom-source = true\ncmake-options = ['-DCMAKE_CXX_FLAGS=-march=native']",
+            "bundle",
+        ),
+    ] {
+        world.manifest(manifest);
+        assert_says(&world.fails(["build", name, "--offline"]), &["=native`", "name the CPU"]);
+    }
+    world.manifest("[recipe.trial]\nscript = '# Not -march=native.'");
+    world.ok(["build", "trial", "--offline", "--dry-run"]);
 }

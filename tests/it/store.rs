@@ -1,7 +1,8 @@
 //! The store under kills, crowds and `gc`.
 
 use std::fs;
-use std::process::Stdio;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
 
 use crate::support::*;
 
@@ -16,6 +17,20 @@ write = {{ "steady.txt" = "steady" }}
 copy = [{{ from = "leaf" }}, {{ from = "steady" }}]
 "#
     )
+}
+
+/// A command that waits at `checkpoint` until the file `gate` is removed.
+fn held(world: &World, arguments: &[&str], checkpoint: &str) -> Child {
+    let trap = format!("{checkpoint}=hold:{}", world.path("gate").display());
+    let child = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
+    wait_for(&world.path("gate"));
+    child
+}
+
+#[track_caller]
+fn release(world: &World, mut held: Child) {
+    fs::remove_file(world.path("gate")).unwrap();
+    assert!(held.wait().unwrap().success());
 }
 
 #[test]
@@ -49,13 +64,7 @@ fn a_kill_at_any_commit_step_leaves_a_sound_store() {
 fn killing_the_holder_of_a_lock_lets_the_others_through() {
     let world = World::new();
     world.manifest(manifest("one"));
-    let gate = world.path("gate");
-    let mut holder = world
-        .command(["build", "leaf"])
-        .env("PONYPACK_CHECKPOINT", format!("store.rename=hold:{}", gate.display()))
-        .spawn()
-        .unwrap();
-    wait_for(&gate);
+    let mut holder = held(&world, &["build", "leaf"], "store.rename");
     let others: Vec<_> = (0..7)
         .map(|_| {
             world
@@ -93,16 +102,9 @@ fn gc_keeps_what_a_link_leads_to() {
 fn gc_spares_what_a_running_build_needs() {
     let world = World::new();
     world.manifest(manifest("one"));
-    let gate = world.path("gate");
-    let mut build = world
-        .command(["build", "top"])
-        .env("PONYPACK_CHECKPOINT", format!("store.rename#3=hold:{}", gate.display()))
-        .spawn()
-        .unwrap();
-    wait_for(&gate);
+    let build = held(&world, &["build", "top"], "store.rename#3");
     assert_eq!(world.ok(["gc", "--all"]).stdout, "");
-    fs::remove_file(gate).unwrap();
-    assert!(build.wait().unwrap().success());
+    release(&world, build);
     assert_eq!(world.stored(), ["leaf", "steady", "top"]);
 }
 
@@ -112,16 +114,9 @@ fn gc_spares_what_was_linked_after_it_marked() {
     world.manifest(manifest("one"));
     world.ok(["build", "top"]);
     fs::remove_file(world.path("result")).unwrap();
-    let gate = world.path("gate");
-    let mut gc = world
-        .command(["gc"])
-        .env("PONYPACK_CHECKPOINT", format!("gc.marked=hold:{}", gate.display()))
-        .spawn()
-        .unwrap();
-    wait_for(&gate);
+    let gc = held(&world, &["gc"], "gc.marked");
     world.ok(["build", "top"]);
-    fs::remove_file(gate).unwrap();
-    assert!(gc.wait().unwrap().success());
+    release(&world, gc);
     assert_eq!(world.stored(), ["leaf", "steady", "top"]);
 }
 
@@ -225,4 +220,109 @@ fn an_empty_variable_counts_as_unset() {
     let empty = ["HOME", "MIRROR", "CACHE", "TIMEOUT"].map(|name| (format!("PONYPACK_{name}"), ""));
     let built = ok(world.command(["build", "leaf"]).envs(empty)).stdout;
     assert_says(&built, &["/ponypack/store/v1/"]);
+}
+
+#[test]
+fn a_dry_run_of_gc_lists_all_that_the_real_one_removes() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    world.ok(["build", "top"]);
+    fs::remove_file(world.path("result")).unwrap();
+    let (hash, id) = (sha256(b""), format!("{}-lost", "0".repeat(32)));
+    let leftovers = [
+        format!("downloads/{hash}"),
+        format!("builds/{id}"),
+        format!("staging/{id}"),
+        "objects/v1".into(),
+        "package-indexes/v1".into(),
+    ];
+    let leftovers = leftovers.map(|name| world.write(&format!("../home/{name}"), ""));
+    let foreseen = world.ok(["gc", "--all", "--dry-run"]).stdout;
+    assert_eq!(foreseen.lines().count(), 3 + leftovers.len(), "{foreseen}");
+    assert!(leftovers.iter().all(|path| path.exists()));
+    assert_eq!(world.ok(["gc", "--all"]).stdout, foreseen);
+    assert!(!leftovers.iter().any(|path| path.exists()));
+}
+
+#[test]
+fn gc_needs_no_room_to_rename() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    world.ok(["build", "top"]);
+    fs::remove_file(world.path("result")).unwrap();
+    ok(world.command(["gc"]).env("PONYPACK_CHECKPOINT", "store.withdraw=enospc"));
+    assert_eq!(world.stored(), [""; 0]);
+}
+
+#[test]
+fn a_later_failure_keeps_what_was_finished() {
+    let world = World::new();
+    world.manifest(manifest("one").replace(r#""leaf" }"#, r#""leaf", path = "absent" }"#));
+    assert_says(&world.fails(["build", "top"]), &["`leaf` has no `absent`"]);
+    world.manifest(manifest("one"));
+    assert_eq!(world.ok(["build", "top", "--dry-run"]).stdout.lines().count(), 1);
+}
+
+#[test]
+fn repair_says_whom_it_waits_for() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    overwrite(&world.ok(["build", "leaf"]).path().join("leaf.txt"), "two");
+    let user = held(&world, &["build", "leaf", "-o", "other"], "store.link");
+    let mut repair = world.command(["repair"]).stderr(Stdio::piped()).spawn().unwrap();
+    let said = BufReader::new(repair.stderr.take().unwrap());
+    let (sender, first_line) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(said.lines().next()));
+    let line = first_line.recv_timeout(std::time::Duration::from_secs(60));
+    release(&world, user);
+    assert!(repair.wait().unwrap().success());
+    assert_says(&format!("{line:?}"), &["waiting for other work on", "-leaf"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_huge_count_of_jobs_starts_few_threads() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    let most = 4 * std::thread::available_parallelism().unwrap().get() + 8;
+    let build = held(&world, &["build", "leaf", "--jobs", &(most + 50).to_string()], "store.link");
+    let threads = fs::read_dir(format!("/proc/{}/task", build.id())).unwrap().count();
+    release(&world, build);
+    assert!(threads <= most, "{threads}");
+}
+
+#[test]
+fn nothing_is_linked_or_installed_into_an_entry() {
+    let world = World::new();
+    world.manifest(manifest("one"));
+    let entry = world.ok(["build", "leaf"]).path();
+    assert_says(
+        &fails(world.command(["build", "leaf"]).current_dir(&entry)),
+        &["in a store entry"],
+    );
+    assert_says(
+        &world.fails(["install", "--offline", "--prefix", "result/pony"]),
+        &["lies in the store"],
+    );
+    assert_eq!(entry.read_dir().unwrap().count(), 1);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs the test command's set-up")]
+fn files_reach_the_disk_before_they_are_published() {
+    let world = World::new();
+    world.manifest(stand_in_manifest(Some("one")));
+    let mut strace = std::process::Command::new("strace");
+    strace.args(["--follow-forks", "--output=calls", "--trace=syncfs,/^rename"]);
+    ok(&mut through(&strace, &world.stand_in(&["install", "--jobs", "1"])));
+    let (mut synced, mut published) = (std::collections::BTreeSet::new(), 0);
+    for (thread, call) in world.read("calls").lines().filter_map(|line| line.split_once(' ')) {
+        if call.contains("syncfs(") {
+            synced.insert(thread);
+        } else if call.contains("/new\", ") || call.contains("/incoming\", ") {
+            assert!(synced.remove(thread), "{call}");
+            published += 1;
+        }
+    }
+    assert_eq!(published, world.stored().len() + 1);
 }

@@ -75,3 +75,23 @@ fn checksums_are_read_in_each_tools_form_and_an_edited_signature_is_named() {
     let said = fails(world.command(install).args(["--trusted-key", "key.pub"]));
     assert_says(&said, &["line endings", "byte for byte"]);
 }
+
+#[test]
+fn a_slip_on_the_command_line_is_told_with_its_cure() {
+    let world = World::new();
+    for (line, cure) in [
+        ("cover --static", "'--ponyc-flag=FLAG'"),
+        ("install 0.69.1", "with '--ponyc'"),
+        ("build --nope", "unexpected argument '--nope'"),
+        ("build --manifest absent.toml", "there is no manifest"),
+        ("install --archive .", "it is a folder"),
+    ] {
+        let said = world.fails(line.split(' '));
+        assert!(said.contains(cure) && !said.contains("'-- -"), "{said}");
+    }
+    world.ok(["init", "--offline", "--manifest", "new/folder/tools.toml"]);
+
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "mkdir gone; cd gone; rmdir ../gone; exec \"$@\"", "-"]);
+    assert_says(&fails(&mut through(&shell, &world.command(["build"]))), &["the working folder"]);
+}

@@ -145,6 +145,46 @@ fn every_way_out_is_refused_by_name() {
 }
 
 #[test]
+fn a_folder_entry_changes_no_mode_through_a_link() {
+    let world = World::new();
+    let sibling = world.write("sibling/kept", "kept").with_file_name("");
+    fs::set_permissions(&sibling, fs::Permissions::from_mode(0o700)).unwrap();
+    let archive =
+        raw_tar(&[(EntryType::Symlink, "door", "../sibling"), (EntryType::Directory, "door", "")]);
+    unpack_into(&world.path("out"), &archive[..], Limits::default()).unwrap();
+    assert!(!world.path("out/door").is_symlink());
+    assert_eq!(sibling.metadata().unwrap().permissions().mode() & 0o7777, 0o700);
+}
+
+#[test]
+fn a_pax_size_outranks_the_headers_as_it_does_for_tar() {
+    let hidden = &tar(&[("smuggled", b"")])[..512];
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_pax_extensions([("size", &b"512"[..])]).unwrap();
+    let mut header = tar::Header::new_ustar();
+    header.set_size(0);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, "outer", hidden).unwrap();
+    let (archive, out) = (archive.into_inner().unwrap(), tempfile::tempdir().unwrap());
+    let tree = unpack_into(out.path(), &archive[..], Limits::default()).unwrap();
+    assert_eq!(Vec::from_iter(tree.files().map(|(path, size)| (&**path, size))), [("outer", 512)]);
+}
+
+#[test]
+fn names_that_the_file_system_takes_for_one_are_both_named() {
+    for (first, second) in [("xt_MARK.h", "xt_mark.h"), ("Net/a", "net/b"), ("\u{e4}", "a\u{308}")]
+    {
+        let archive = tar(&[(first, b"1"), (second, b"2")]);
+        let [first, second] = [first, second].map(|path| path.split('/').next().unwrap());
+        let out = tempfile::tempdir().unwrap();
+        // The link makes the second name lead to the first, as such a file system does.
+        symlink(first, out.path().join(second)).unwrap();
+        let refusal = unpack_into(out.path(), &archive[..], Limits::default()).unwrap_err();
+        assert_eq!(refusal, format!("`{first}` and `{second}` are one name on this file system"));
+    }
+}
+
+#[test]
 fn no_truncation_passes_for_a_whole_archive() {
     let plain = tar(&[("a", &noise(1, 600)), ("b", b"b")]);
     for archive in [zstd::encode_all(&plain[..], 1).unwrap(), plain] {

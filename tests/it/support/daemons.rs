@@ -1,4 +1,4 @@
-//! Real cache servers on loopback, each ended when its handle is dropped.
+//! Real servers on loopback, each ended when its handle is dropped.
 
 use std::net::TcpListener;
 use std::path::Path;
@@ -42,6 +42,39 @@ impl Daemon {
             );
             std::thread::sleep(Duration::from_millis(100));
         }
+    }
+
+    /// Serves a folder over TLS, with a certificate from an authority of its own.
+    pub fn https(site: &Path) -> Self {
+        const SERVER: &str = "
+import functools, http.server, ssl, sys
+handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=sys.argv[2])
+server = http.server.ThreadingHTTPServer(('127.0.0.1', int(sys.argv[1])), handler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain('cert.pem', 'key.pem')
+server.socket = context.wrap_socket(server.socket, server_side=True)
+server.serve_forever()";
+        let (folder, [port]) = (TempDir::new().unwrap(), free_ports());
+        for subject in [
+            "-subj /CN=authority -keyout ca.key -out ca.pem",
+            "-subj /CN=server -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca.key \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        ] {
+            let new_key =
+                "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2";
+            let words = new_key.split(' ').chain(subject.split(' '));
+            super::ok(Command::new("openssl").args(words).current_dir(&folder));
+        }
+        let mut python = Command::new("python3");
+        let daemon =
+            Self::start(python.args(["-c", SERVER, &port.to_string()]).arg(site), folder, port);
+        daemon.wait_until(|_| Ok(std::net::TcpStream::connect(&daemon.address).is_ok()));
+        daemon
+    }
+
+    /// The certificate that makes `https` trusted.
+    pub fn authority(&self) -> std::path::PathBuf {
+        self.folder.path().join("ca.pem")
     }
 
     /// Docker's registry, behind a login.

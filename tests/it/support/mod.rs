@@ -5,7 +5,6 @@
 pub mod daemons;
 mod repository;
 mod server;
-mod small_bundle;
 mod stand_in;
 
 use std::ffi::OsStr;
@@ -20,8 +19,7 @@ use tempfile::TempDir;
 
 pub use repository::Repository;
 pub use server::{Reply, Request, Server};
-pub use small_bundle::small_bundle;
-pub use stand_in::stand_in_manifest;
+pub use stand_in::{required_files, small_bundle, stand_in_manifest};
 
 pub const PONYPACK: &str = env!("CARGO_BIN_EXE_ponypack");
 
@@ -47,6 +45,28 @@ pub fn ponyc_bundle() -> &'static Path {
         ok(World::shared().command(["build", "--ponyc"]).arg(ponyc_checkout())).path()
     });
     &BUNDLE
+}
+
+/// The bubblewrap that ponypack brings.
+pub fn bubblewrap() -> Command {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        World::shared().ok(["build", "sandbox-bubblewrap"]).path().join("bin/bwrap")
+    });
+    Command::new(&*PROGRAM)
+}
+
+/// The same command, started through `wrapper`.
+pub fn through(wrapper: &Command, command: &Command) -> Command {
+    let mut whole = Command::new(wrapper.get_program());
+    whole.args(wrapper.get_args()).arg(command.get_program()).args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => whole.env(name, value),
+            None => whole.env_remove(name),
+        };
+    }
+    whole.current_dir(command.get_current_dir().unwrap()).stdin(Stdio::null());
+    whole
 }
 
 pub struct World {
