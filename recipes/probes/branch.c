@@ -8,6 +8,9 @@ _Atomic
 #endif
 static struct wide { size_t words[4]; } shared;
 
+// On AArch64 even this calls libgcc.
+static _Atomic int runs;
+
 #pragma clang diagnostic ignored "-Watomic-alignment"
 
 int main(int argc, char** argv)
@@ -17,5 +20,5 @@ int main(int argc, char** argv)
     puts("taken");
   else
     puts(argv[1]);
-  return (int)copy.words[0];
+  return (int)copy.words[0] + runs++;
 }

@@ -47,6 +47,39 @@ fn no_two_names_differ_only_by_case_and_musl_has_nothing_of_glibc() {
 }
 
 #[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_static_musl_program_with_thread_keys_can_unwind() {
+    let world = World::new();
+    let source = world.write(
+        "main.c",
+        "#include <pthread.h>\n#include <unwind.h>\n\
+         static _Unwind_Reason_Code step(struct _Unwind_Context *at, void *frames) { return ++*(int *)frames, 0; }\n\
+         int main(void) { pthread_key_t key; int frames = pthread_key_create(&key, 0); _Unwind_Backtrace(step, &frames); return !frames; }",
+    );
+    let mut clang = Command::new(bundle_of_all_targets().join("bin/clang"));
+    ok(clang
+        .args(["--target=x86_64-linux-musl", "-static", "-o"])
+        .arg(world.path("main"))
+        .arg(source));
+    ok(&mut Command::new(world.path("main")));
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn each_newer_glibc_links_in_every_way() {
+    for glibc in ["2.34", "2.39"] {
+        let world = World::shared();
+        world.manifest(format!(
+            "[bundle]\nglibc = '{glibc}'\ncomponents = ['clang', 'llvm-tools', 'sysroot']"
+        ));
+        let bundle = world.ok(["build"]).path();
+        let header =
+            std::fs::read_to_string(bundle.join("sysroot/x86_64-linux-gnu/usr/include/features.h"));
+        assert_says(&header.unwrap(), &[&format!("__GLIBC_MINOR__\t{}", &glibc[2..])]);
+    }
+}
+
+#[test]
 fn adding_a_target_plans_only_that_targets_parts() {
     let world = World::new();
     let steps = |arguments: &[&str]| {
