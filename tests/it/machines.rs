@@ -1,10 +1,11 @@
-//! Machines unlike this one, made with bubblewrap: odd mounts, full disks and missing parts.
+//! Machines unlike this one, most made with bubblewrap: odd mounts, full disks and missing parts.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use std::fs;
 use std::process::Command;
 
+use ponypack::tree::{Access, Tree, TreeWriter};
 use serde_json::json;
 
 use crate::support::*;
@@ -204,5 +205,36 @@ fn doctor_passes_over_a_32_bit_start_file_and_names_the_package_of_what_is_missi
             &said,
             &["ok      crt1.o: /usr/lib64/crt1.o", "limited libatomic.so.1: not in", package],
         );
+    }
+}
+
+#[test]
+fn the_order_in_which_a_folder_lists_its_files_does_not_reach_an_archive() {
+    let world = World::new();
+    let bundle = small_bundle(&world, "bundle", "x86-64", &[]);
+    let tree = Tree::scan(&bundle).unwrap();
+    let forwards = Vec::from_iter(&tree.nodes);
+    let backwards = Vec::from_iter(tree.nodes.iter().rev());
+    let [first, second] = [forwards, backwards].map(|nodes| {
+        // tmpfs lists by age.
+        let copy = tempfile::tempdir_in("/dev/shm").unwrap();
+        let writer = TreeWriter::new(copy.path(), Access::Writable).unwrap();
+        for (path, node) in nodes {
+            writer.copy(path, node, &path.under(&bundle)).unwrap();
+        }
+        writer.finish().unwrap();
+        let archive = ok(world.command(["pack", "--bundle"]).arg(copy.path())).path();
+        fs::read(world.path("").join(archive)).unwrap()
+    });
+    assert!(first == second);
+}
+
+#[test]
+fn llvm_refuses_an_odd_build_folder_before_it_configures() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/recipes/llvm/configure.sh");
+    for root in ["/home/O'Brien", "/home/a b", "/home/测试"] {
+        let refusal =
+            fails(Command::new("bash").args(["-eu", script]).env("root", root).env("LC_ALL", "C"));
+        assert_says(&refusal, &[root, "plain ASCII path"]);
     }
 }
