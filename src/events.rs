@@ -1,5 +1,6 @@
 //! What the library tells its caller. It never prints.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -102,4 +103,17 @@ impl Drop for Task {
             seconds,
         });
     }
+}
+
+/// A list for a message, cut short if it is long.
+pub fn bullets(items: &[impl Display]) -> String {
+    const SHOWN: usize = 20;
+    let more = items.len().checked_sub(SHOWN + 1).map(|rest| format!("- and {} more", rest + 1));
+    items
+        .iter()
+        .take(SHOWN)
+        .map(|item| format!("- {item}"))
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

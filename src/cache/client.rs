@@ -13,7 +13,7 @@ use crate::events::Reporter;
 use crate::net::{Net, NetError, redacted};
 use crate::os;
 use crate::plan::{Action, Step};
-use crate::store::{Lease, Record, Store};
+use crate::store::{Lease, Record, Store, name_in};
 use crate::tree::{Digest, Tree};
 
 struct Cache<'a> {
@@ -175,7 +175,7 @@ pub(super) fn local_files(
         }
     }
     let part_ids: BTreeSet<String> = parts.iter().map(|part| part.id()).collect();
-    let is_version = |id: &str| id.split_once('-').is_some_and(|(_, name)| name == step.name);
+    let is_version = |id: &str| name_in(id) == step.name;
     for id in store.ids()?.into_iter().filter(|id| is_version(id) || part_ids.contains(id)) {
         let lease = store.lease(&id)?;
         if let Some(entry) = store.entry(&lease)

@@ -8,9 +8,9 @@ use super::prefix::PrefixArgs;
 use super::{Context, lines};
 use crate::bundle::Inventory;
 use crate::doctor::{Finding, Verdict, examine};
+use crate::events::bullets;
 use crate::session::Session;
 use crate::store::upkeep::{Damage, Effect, Sweep};
-use crate::verify::bullets;
 
 /// Remove the store entries that no link leads to and no process uses
 #[derive(Debug, clap::Args)]

@@ -16,7 +16,7 @@ pub use long::Worker;
 
 use crate::bundle;
 use crate::cache::Caches;
-use crate::events::Reporter;
+use crate::events::{Reporter, bullets};
 use crate::fetch::Fetcher;
 use crate::parallel::{self, Slots};
 use crate::plan::{Action, BundleStep, Inspection, Step};
@@ -135,7 +135,7 @@ impl<'a> Executor<'a> {
             if !differences.is_empty() {
                 return Err(BuildError::Unrepeatable {
                     name: step.name.clone(),
-                    differences: verify::bullets(&differences),
+                    differences: bullets(&differences),
                 });
             }
         }

@@ -13,12 +13,13 @@ use thiserror::Error;
 
 pub use vendored::Vendored;
 
+use crate::events::bullets;
 use crate::plan::{PlanError, Step};
 use crate::ponyc::{follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::{Entry, FileLock};
 use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError};
-use crate::{checkpoint, os, verify};
+use crate::{checkpoint, os};
 
 const LIBS: &str = "build/libs";
 const ASIDE: &str = "build/.ponypack-libs";
@@ -163,7 +164,7 @@ fn examine(path: &Path) -> Result<(Option<Receipt>, bool), LibsError> {
         .into_iter()
         .partition(|difference| matches!(difference, Difference::Missing(_)));
     if !edits.is_empty() {
-        return Err(LibsError::Edited { path: path.into(), changes: verify::bullets(&edits) });
+        return Err(LibsError::Edited { path: path.into(), changes: bullets(&edits) });
     }
     Ok((Some(receipt), lost.is_empty()))
 }
@@ -181,10 +182,20 @@ fn place_libs(
     checkpoint::reach("libs.sync")?;
     os::sync_tree(aside)?;
     checkpoint::reach("libs.rename")?;
-    if path.exists() {
-        os::exchange(aside, path)?
-    } else {
-        os::rename(aside, path)?
+    match if path.exists() { os::exchange(aside, path) } else { os::rename(aside, path) } {
+        // A folder in a container's image cannot be renamed. Its receipt goes last, so that the
+        // next run still knows whatever is left as ours.
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            for child in fs_err::read_dir(path)? {
+                let child = child?;
+                if child.file_name() != RECEIPT {
+                    os::remove_all(&child.path())?;
+                }
+            }
+            os::remove_all(path)?;
+            os::rename(aside, path)?;
+        }
+        outcome => outcome?,
     }
     Ok(checkpoint::reach("libs.renamed")?)
 }

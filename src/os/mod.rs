@@ -90,14 +90,6 @@ pub fn write_atomically_from(path: &Path, content: &mut impl io::Read) -> io::Re
     rename(aside.path(), path)
 }
 
-/// The first program of that name on `PATH`.
-pub fn find_program(name: &str) -> Option<std::path::PathBuf> {
-    let (folders, file) =
-        (std::env::var_os("PATH")?, [name, std::env::consts::EXE_SUFFIX].concat());
-    let mut places = std::env::split_paths(&folders).map(|folder| folder.join(&file));
-    places.find(|place| place.is_absolute() && place.is_file())
-}
-
 /// The headers and libraries that ponyc links against where it has no sysroot.
 pub fn system_sdk() -> Option<std::path::PathBuf> {
     match std::env::consts::OS {

@@ -6,10 +6,10 @@ use url::Url;
 
 use super::{Installed, Locked, PrefixError};
 use crate::bundle::{BundleError, INVENTORY, Inventory};
+use crate::events::bullets;
 use crate::net::Net;
 use crate::pack::{ReceiveError, Trust, receive};
 use crate::tree::{Access, Node};
-use crate::verify::bullets;
 
 /// An inventory is read whole. This is room for more files than an archive may hold.
 const INVENTORY_LIMIT: u64 = 128 << 20;

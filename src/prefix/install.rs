@@ -8,9 +8,10 @@ use serde::Serialize;
 use super::activate::has_compiler;
 use super::{Locked, PrefixError};
 use crate::bundle::Inventory;
+use crate::events::bullets;
 use crate::store::Entry;
 use crate::tree::{Access, Difference, Digest, Selection, Tree};
-use crate::{checkpoint, os, verify};
+use crate::{checkpoint, os};
 
 #[derive(Debug, Serialize)]
 pub struct Installed {
@@ -70,7 +71,7 @@ impl Locked<'_> {
             os::remove_all(&self.stamp_path(name))?;
             let folder = self.prefix.folder(name);
             let problems = match Inventory::read(&folder) {
-                Ok(inventory) => verify::bullets(&damage(&inventory.tree, &folder)?),
+                Ok(inventory) => bullets(&damage(&inventory.tree, &folder)?),
                 Err(error) => format!("- {error}"),
             };
             if !problems.is_empty() {

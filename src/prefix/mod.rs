@@ -24,11 +24,11 @@ pub use install::Installed;
 use state::State;
 
 use crate::bundle::{BundleError, Inventory};
-use crate::events::Reporter;
+use crate::events::{Reporter, bullets};
 use crate::project::suggestion;
 use crate::store::FileLock;
 use crate::tree::{Selection, Tree, TreeError};
-use crate::{checkpoint, os, verify};
+use crate::{checkpoint, os};
 
 #[derive(Debug, Error, Diagnostic)]
 pub enum PrefixError {
@@ -208,7 +208,7 @@ impl Locked<'_> {
             .map(|(path, _)| path.to_string())
             .collect();
         if !foreign.is_empty() {
-            return Err(PrefixError::ForeignFiles { name, files: verify::bullets(&foreign) });
+            return Err(PrefixError::ForeignFiles { name, files: bullets(&foreign) });
         }
         if prefix.active().as_ref() == Some(&name) {
             match self.earlier() {

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{FileLock, Store};
-use crate::events::Reporter;
+use crate::events::{Reporter, bullets};
 use crate::tree::Tree;
-use crate::{checkpoint, os, verify};
+use crate::{checkpoint, os};
 
 /// How many locks are held at once, to stay below the limit on open files.
 const BATCH: usize = 200;
@@ -89,7 +89,7 @@ impl Store {
             let compare = || {
                 let entry = self.entry(&lease).ok_or("- its record is lost")?;
                 let tree = entry.tree().map_err(|_| "- its list of files is lost")?;
-                Ok(verify::bullets(&tree.differences(
+                Ok(bullets(&tree.differences(
                     &Tree::scan(&entry.path()).map_err(|error| format!("- {error}"))?,
                 )))
             };

@@ -8,7 +8,6 @@ mod pony;
 mod probe;
 mod targets;
 
-use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +16,7 @@ use serde::Serialize;
 use thiserror::Error;
 
 use crate::bundle::{BundleError, Inventory};
+use crate::events::bullets;
 use crate::platform::UnknownPlatform;
 use crate::sandbox::Sandbox;
 use crate::tree::{Tree, TreeError};
@@ -117,17 +117,4 @@ pub fn check_soundness(
     } else {
         Err(VerifyError::Unsound { problems: bullets(&problems) })
     }
-}
-
-/// A list for a message, cut short if it is long.
-pub fn bullets(items: &[impl Display]) -> String {
-    const SHOWN: usize = 20;
-    let more = items.len().checked_sub(SHOWN + 1).map(|rest| format!("- and {} more", rest + 1));
-    items
-        .iter()
-        .take(SHOWN)
-        .map(|item| format!("- {item}"))
-        .chain(more)
-        .collect::<Vec<_>>()
-        .join("\n")
 }

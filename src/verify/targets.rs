@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use which::which_global;
+
 use super::link_line::{OBJECT, Places, strays};
 use super::probe::{BUNDLE, Bench, SDK};
-use super::{Report, VerifyError, bullets};
+use super::{Report, VerifyError};
+use crate::events::bullets;
 use crate::os;
 use crate::platform::{Format, Platform};
 use crate::project::Component;
@@ -148,7 +151,7 @@ impl Bench<'_> {
             ));
         }
         let found =
-            os::find_program(emulator).or_else(|| os::find_program(&format!("{emulator}-static")));
+            which_global(emulator).or_else(|_| which_global(format!("{emulator}-static"))).ok();
         let mut words = vec![found.ok_or(format!("`{emulator}` is not installed"))?];
         if target.has_sysroot() {
             words.extend(["-L".into(), sysroot.into()]);

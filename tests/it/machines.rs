@@ -12,7 +12,7 @@ use crate::support::*;
 
 /// `command` as an ordinary user, after the mounts that `words` describe.
 /// A word that starts with `./` is a path in the project.
-fn on_machine(world: &World, words: &str, command: &Command) -> Command {
+pub fn on_machine(world: &World, words: &str, command: &Command) -> Command {
     let mut machine = bubblewrap();
     machine.args(["--unshare-user", "--uid", "4321", "--gid", "4321"]);
     for word in words.split_whitespace() {
@@ -31,7 +31,7 @@ fn bare_root() -> String {
         + "--proc /proc --dev /dev --bind ./.. ./.."
 }
 
-fn folders(world: &World, names: &[&str]) {
+pub fn folders(world: &World, names: &[&str]) {
     names.iter().for_each(|name| fs::create_dir_all(world.path(name)).unwrap());
 }
 

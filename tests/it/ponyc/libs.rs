@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use super::stand_in::{LLVM_22_COMMIT, checkout};
+use crate::machines::{folders, on_machine};
 use crate::support::{World, assert_says, ok};
 
 const CRT: &str = "lib/llvm/src/compiler-rt/lib/builtins/crtbegin.c";
@@ -129,6 +130,20 @@ fn a_kill_or_a_full_disk_leaves_the_old_or_the_new_whole() {
             assert_eq!(fs::read_dir(world.path("build")).unwrap().count(), 1);
         }
     }
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn one_that_a_containers_image_holds_is_replaced() {
+    let world = World::new();
+    checkout(&world, "image", LLVM_22_COMMIT);
+    give(&world, "first");
+    world.ok(["libs", "image"]);
+    give(&world, "second");
+    folders(&world, &["layer", "work", "root"]);
+    let overlay = "--dev-bind / / --overlay-src ./image --overlay ./layer ./work ./root";
+    ok(&mut on_machine(&world, overlay, &world.command(["libs", "root"])));
+    assert_eq!(world.read("layer/build/libs/lib/a.a"), "second");
 }
 
 #[test]
