@@ -1,6 +1,7 @@
 //! The CPU time of LLVM's plain build against ours, estimated from a sample of compile steps.
 //!
-//! Each sampled step of the plain build is timed there, and again in ours unless ours skips it.
+//! The plain build's steps are put in strata by the size of their source, and two are drawn from
+//! each. A drawn step is timed there, and again in ours unless ours skips it.
 //! Code generators and precompiled headers are timed in full. Links are left out of both.
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use serde::Deserialize;
 
 /// The half-width of a 95% interval, in standard errors.
 const Z: f64 = 1.96;
+/// The least share of a core that a compile gets on an idle machine.
+const UNDISTURBED: f64 = 0.9;
 
 #[derive(Parser)]
 struct Arguments {
@@ -35,27 +38,36 @@ struct Arguments {
 
 #[derive(Deserialize)]
 struct Timings {
-    plain_steps: usize,
     lean_steps: usize,
     plain_fixed: f64,
     lean_fixed: f64,
-    pairs: Vec<Pair>,
+    strata: Vec<Stratum>,
+}
+
+#[derive(Deserialize)]
+struct Stratum {
+    steps: usize,
+    pairs: [Pair; 2],
 }
 
 #[derive(Deserialize)]
 struct Pair {
     plain: f64,
     lean: Option<f64>,
+    /// Of both compiles together.
+    wall: f64,
 }
 
 impl Timings {
     /// The sum of `value` over all the plain build's steps, and its error.
     fn total(&self, value: impl Fn(&Pair) -> f64) -> (f64, f64) {
-        let (all, sampled) = (self.plain_steps as f64, self.pairs.len() as f64);
-        let mean = self.pairs.iter().map(&value).sum::<f64>() / sampled;
-        let squares: f64 = self.pairs.iter().map(|pair| (value(pair) - mean).powi(2)).sum();
-        let variance = squares / (sampled - 1.0) / sampled * (1.0 - sampled / all);
-        (all * mean, Z * all * variance.sqrt())
+        let (mut sum, mut variance) = (0.0, 0.0);
+        for Stratum { steps, pairs } in &self.strata {
+            let (steps, [first, second]) = (*steps as f64, pairs.each_ref().map(&value));
+            sum += steps * (first + second) / 2.0;
+            variance += steps * (steps - 2.0) * (first - second).powi(2) / 4.0;
+        }
+        (sum, Z * variance.sqrt())
     }
 }
 
@@ -73,16 +85,22 @@ fn main() {
 
     println!(
         "{} steps sampled with seed {}; errors are for 95% confidence",
-        timings.pairs.len(),
+        2 * timings.strata.len(),
         arguments.seed
     );
     println!(
         "plain: {} compile steps, {plain:.0} ± {plain_error:.0} s of CPU",
-        timings.plain_steps
+        timings.strata.iter().map(|stratum| stratum.steps).sum::<usize>()
     );
     println!("ours:  {} compile steps, {lean:.0} ± {lean_error:.0} s of CPU", timings.lean_steps);
     let skipping = plain / (kept + timings.plain_fixed);
     println!("skipped steps give {skipping:.2}x, precompiled headers {:.2}x", ratio / skipping);
+    let share =
+        timings.total(|pair| pair.plain + lean_time(pair)).0 / timings.total(|pair| pair.wall).0;
+    println!("each compile had {:.0}% of a core", 100.0 * share);
+    if share < UNDISTURBED {
+        println!("other work inflates CPU time on both sides, which the errors do not allow for");
+    }
     if let Some(complete) = arguments.complete {
         let verdict = if (lean - complete).abs() <= lean_error { "within" } else { "OUTSIDE" };
         let departure = 100.0 * (lean / complete - 1.0);

@@ -1,15 +1,19 @@
 """Times the same randomly chosen source files in the build folders `plain` and `build`, which is ours."""
 
+import itertools
 import json
+import math
 import os
 import random
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 GENERATOR = re.compile(r"^cd .*(-tblgen |GenerateVersionFromVCS|bundle_resources)")
+SKIPPED_WEIGHT = 0.7
 
 
 def commands(folder: str, target: str) -> list[str]:
@@ -30,6 +34,19 @@ def cpu_seconds(folder: str, command: str) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def stratify(steps: list[str], weight: Callable[[str], float], count: int) -> list[list[str]]:
+    """Cuts `steps` into `count` runs of about equal weight, each of two steps or more."""
+    strata, left, start = [], sum(map(weight, steps)), 0
+    for to_come in reversed(range(count)):
+        end, taken = start, 0.0
+        while end < len(steps) - 2 * to_come and (end < start + 2 or taken < left / (to_come + 1) or not to_come):
+            taken += weight(steps[end])
+            end += 1
+        strata.append(steps[start:end])
+        left, start = left - taken, end
+    return strata
+
+
 def main() -> None:
     request = json.loads(sys.argv[1])
     plain, lean = commands("plain", "install"), commands("build", "distribution")
@@ -41,9 +58,21 @@ def main() -> None:
     def total(folder: str, steps: Iterable[str]) -> float:
         return sum(pool.map(lambda step: cpu_seconds(folder, step), steps))
 
-    def time_pair(step: str) -> dict[str, float | None]:
-        twin = ours.get(source_of(step))
-        return {"plain": cpu_seconds("plain", step), "lean": cpu_seconds("build", twin) if twin else None}
+    def time_pair(step: str, plain_first: bool) -> dict[str, str | float | None]:
+        sides = [("plain", "plain", step), ("lean", "build", ours.get(source_of(step)))]
+        started = time.monotonic()
+        # The second of the two finds the headers in memory, so they take turns.
+        ordered = sides if plain_first else reversed(sides)
+        times = {side: command and cpu_seconds(folder, command) for side, folder, command in ordered}
+        return {"source": source_of(step), "wall": time.monotonic() - started, **times}
+
+    def size(step: str) -> int:
+        # The few generated files are not written yet.
+        return os.path.getsize(source_of(step)) if os.path.exists(source_of(step)) else 0
+
+    def weight(step: str) -> float:
+        """How much a step's time is likely to vary. One that we skip is timed on one side only."""
+        return math.sqrt(size(step) + 1) * (1 if source_of(step) in ours else SKIPPED_WEIGHT)
 
     plain_fixed = total("plain", filter(GENERATOR.search, plain))
     lean_fixed = total("build", filter(GENERATOR.search, lean))
@@ -52,19 +81,25 @@ def main() -> None:
     lean_fixed += total("build", (step for step in only_ours if "-emit-pch" in step))
     lean_fixed += total("build", (step for step in only_ours if "-emit-pch" not in step))
 
-    pairs = []
-    for pair in pool.map(time_pair, random.Random(request["seed"]).sample(population, request["size"])):
-        pairs.append(pair)
-        print(f"[{len(pairs)}/{request['size']}]", file=sys.stderr, flush=True)
+    # A few large files take much of the time, and a simple sample finds too many of them or too few.
+    population.sort(key=lambda step: (source_of(step) in ours, size(step)))
+    strata = stratify(population, weight, min(math.ceil(request["size"] / 2), len(population) // 2))
+    chance = random.Random(request["seed"])
+    drawn = [step for steps in strata for step in chance.sample(steps, 2)]
+    pairs = pool.map(time_pair, drawn, itertools.cycle([True, False]))
+    timed = []
+    for steps in strata:
+        timed.append({"steps": len(steps), "pairs": [next(pairs), next(pairs)]})
+        print(f"[{2 * len(timed)}/{2 * len(strata)}]", file=sys.stderr, flush=True)
 
     timings = {
-        "plain_steps": len(population),
         "lean_steps": len(ours),
         "plain_fixed": plain_fixed,
         "lean_fixed": lean_fixed,
-        "pairs": pairs,
+        "strata": timed,
     }
     json.dump(timings, sys.stdout)
 
 
-main()
+if __name__ == "__main__":
+    main()
