@@ -16,8 +16,10 @@ fn main() {
     let packages = pinned.iter().filter(|input| input.registry.as_deref() == Some("conda-forge"));
     pixi_workspace(&world, packages.clone(), &server);
 
-    let ours = |command: &str| {
-        world.command([command, "--home", "out/home", "--mirror", &format!("{}/files", server.url)])
+    let ours = |line: &str| {
+        let mirror = format!("{}/files", server.url);
+        world
+            .command(["--home", "out/home", "--mirror", &mirror].into_iter().chain(line.split(' ')))
     };
     let timings = side_by_side(&[ours("fetch"), ours("build"), pixi_install(&world)], drop);
     compare(
@@ -31,14 +33,17 @@ fn main() {
 
     once(&pixi_install(&world));
     ok(&mut ours("build"));
-    let mut pixi = with_pixi_home(&world, Command::new("pixi"));
-    pixi.arg("install").current_dir(world.path("out"));
-    let [ours, theirs] = brief([ours("build"), pixi], 101);
-    println!(
-        "nothing to do: {:.1} ms; pixi install: {:.1} ms; {:.1}x (goal 2x)",
-        ours * 1e3,
-        theirs * 1e3,
-        theirs / ours
-    );
+    ok(&mut ours("env"));
+    for (our_line, their_line) in
+        [("build", "install"), ("lock", "lock"), ("env", "shell-hook"), ("run true", "run true")]
+    {
+        let mut pixi = with_pixi_home(&world, Command::new("pixi"));
+        pixi.args(their_line.split(' ')).current_dir(world.path("out"));
+        let [ours, theirs] = brief([ours(our_line), pixi], 101).map(|seconds| seconds * 1e3);
+        let ratio = theirs / ours;
+        println!(
+            "warm {our_line}: {ours:.1} ms; pixi {their_line}: {theirs:.1} ms; {ratio:.1}x (goal 2x)"
+        );
+    }
     print_load();
 }

@@ -64,6 +64,16 @@ fn main() {
     run("install --manifest older");
     let older = world.ok(["list", "--prefix", "prefix"]).stdout[2..].trim().to_owned();
     ["install", "list", "repair"].into_iter().for_each(twice);
+    let peer = |script: &str| {
+        ponypack::os::sync_tree(&world.home).unwrap();
+        println!(
+            "| peer: `{script}` | {:.0} | |",
+            brief([shell(&world.path(""), script)], 1)[0] * 1e3
+        );
+    };
+    peer("find result/ -type f -exec sha256sum {} + > /dev/null");
+    peer("cp -a result/ copy; sync -f copy");
+    peer("rm -rf copy");
     let newer =
         ok(world.command(["install", "--json"]).args(["--prefix", "prefix"])).json()["name"]
             .as_str()

@@ -18,10 +18,10 @@ pub enum BuildError {
     #[diagnostic(help("the whole log is `{}`, which `ponypack log {name}` prints", log.display()))]
     Script { name: String, status: std::process::ExitStatus, excerpt: String, log: PathBuf },
     #[error("`{name}` needs {needed} of disk space, but only {free} is free")]
-    #[diagnostic(help("run `ponypack gc`, or set `PONYPACK_HOME` to a larger disk"))]
+    #[diagnostic(help("run `ponypack gc --all`, or set `PONYPACK_HOME` to a larger disk"))]
     NoRoom { name: String, needed: indicatif::DecimalBytes, free: indicatif::DecimalBytes },
     #[error("the recipe `{name}` failed, and the disk of `{}` is full", folder.display())]
-    #[diagnostic(help("run `ponypack gc`, or set `PONYPACK_HOME` to a larger disk"))]
+    #[diagnostic(help("run `ponypack gc --all`, or set `PONYPACK_HOME` to a larger disk"))]
     DiskFull { name: String, folder: PathBuf },
     #[error("cannot find the worker {worker}")]
     #[diagnostic(help("check its name, or give its address"))]

@@ -65,6 +65,16 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     }
 }
 
+/// The same for a folder of many megabytes. Freeing a file waits for the disk, so several go at once.
+pub fn remove_large(folder: &Path) -> io::Result<()> {
+    const THREADS: usize = 8;
+    let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    let files = Vec::from_iter(entries.filter(|entry| entry.file_type().is_file()));
+    // What stays is tried again, and reported then.
+    crate::parallel::map(&files, THREADS, |file| std::fs::remove_file(file.path()).is_ok());
+    remove_all(folder)
+}
+
 fn open_up(folder: &Path) -> io::Result<()> {
     set_mode(folder, 0o755)?;
     for child in fs_err::read_dir(folder)? {

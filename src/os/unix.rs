@@ -72,6 +72,11 @@ pub fn change_stamp(metadata: &Metadata) -> [i64; 4] {
     [metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()]
 }
 
+/// The same for each of a file's hard links, if it has several.
+pub fn shared_identity(metadata: &Metadata) -> Option<[u64; 2]> {
+    (metadata.is_file() && metadata.nlink() > 1).then(|| [metadata.dev(), metadata.ino()])
+}
+
 /// Whether a user other than this one or root owns the file.
 pub fn is_foreign(path: &Path) -> io::Result<bool> {
     Ok(![0, rustix::process::geteuid().as_raw()].contains(&fs_err::symlink_metadata(path)?.uid()))

@@ -87,6 +87,11 @@ pub fn change_stamp(metadata: &Metadata) -> [i64; 4] {
         .map(u64::cast_signed)
 }
 
+/// Stable Rust does not give a file's index.
+pub fn shared_identity(_: &Metadata) -> Option<[u64; 2]> {
+    None
+}
+
 /// Whether anyone but this user, its groups, the administrators or the system owns the file.
 pub fn is_foreign(path: &Path) -> io::Result<bool> {
     let name: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();

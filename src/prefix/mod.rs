@@ -229,7 +229,7 @@ impl Locked<'_> {
     fn finish_uninstall(&mut self) -> io::Result<()> {
         let Some(name) = self.state.leaving.take() else { return Ok(()) };
         checkpoint::reach("uninstall.remove")?;
-        os::remove_all(&self.prefix.folder(&name))?;
+        os::remove_large(&self.prefix.folder(&name))?;
         os::remove_all(&self.stamp_path(&name))?;
         self.state.write(self.prefix)
     }

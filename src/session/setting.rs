@@ -37,6 +37,8 @@ impl Session {
     pub fn setting(&self, choices: &Choices) -> Result<Setting<'_>, SessionError> {
         let mut setting = self.setting_without_compiler(choices)?;
         ponyc::attach(self, &choices.ponyc, &mut setting)?;
+        // The compiler may have moved the bundle to another LLVM than the source's.
+        setting.choose_llvm(&self.project, choices.from_source)?;
         Ok(setting)
     }
 

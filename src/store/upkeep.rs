@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{FileLock, Store};
 use crate::events::{Reporter, bullets};
-use crate::tree::Tree;
+use crate::tree::{Scanner, Selection};
 use crate::{checkpoint, os};
 
 /// How many locks are held at once, to stay below the limit on open files.
@@ -84,14 +84,19 @@ impl Store {
 
     /// Reads every entry against its hashes, and removes the damaged ones.
     pub fn discard_damaged(&self, reporter: &Reporter) -> io::Result<Vec<Damage>> {
+        let scanner = Scanner::default();
         let inspect = |id: String| {
             let lease = self.lease(&id)?;
             let compare = || {
                 let entry = self.entry(&lease).ok_or("- its record is lost")?;
                 let tree = entry.tree().map_err(|_| "- its list of files is lost")?;
-                Ok(bullets(&tree.differences(
-                    &Tree::scan(&entry.path()).map_err(|error| format!("- {error}"))?,
-                )))
+                Ok(bullets(
+                    &tree.differences(
+                        &scanner
+                            .scan(&entry.path(), &Selection::default())
+                            .map_err(|error| format!("- {error}"))?,
+                    ),
+                ))
             };
             let problems = compare().unwrap_or_else(|problem: String| problem);
             Ok((!problems.is_empty() && self.entries_folder().join(&id).exists())

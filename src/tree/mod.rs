@@ -19,7 +19,7 @@ use thiserror::Error;
 pub use digest::Digest;
 pub use path::TreePath;
 pub(crate) use path::components;
-pub use scan::{Difference, hash_file, map_file};
+pub use scan::{Difference, Scanner, hash_file, map_file};
 pub use select::Selection;
 pub use writer::{Access, FIXED_TIME, Limits, TreeWriter};
 

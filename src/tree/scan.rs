@@ -1,13 +1,16 @@
 //! Reading a tree from the disk and comparing two trees.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::fs::Metadata;
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::{Digest, Node, Selection, Tree, TreeError, TreePath};
+use crate::os;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Difference {
@@ -33,6 +36,39 @@ impl fmt::Display for Difference {
     }
 }
 
+/// Reads a file once, however many of the scanned trees link to it.
+#[derive(Default)]
+pub struct Scanner {
+    shared: Mutex<HashMap<([u64; 2], [i64; 4]), Node>>,
+}
+
+impl Scanner {
+    pub fn scan(&self, root: &Path, selection: &Selection) -> Result<Tree, TreeError> {
+        let nodes = Tree::list(root, selection)?
+            .into_par_iter()
+            .map(|(path, metadata)| {
+                self.read(&path.under(root), &metadata).map(|node| (path, node))
+            })
+            .collect::<Result<_, _>>()?;
+        Ok(Tree { nodes })
+    }
+
+    fn read(&self, path: &Path, metadata: &Metadata) -> Result<Node, TreeError> {
+        let Some(identity) = os::shared_identity(metadata) else {
+            return Node::read(path, metadata);
+        };
+        // A removed file's identity may be given to a new one.
+        let key = (identity, os::change_stamp(metadata));
+        let shared = || self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(node) = shared().get(&key) {
+            return Ok(node.clone());
+        }
+        let node = Node::read(path, metadata)?;
+        shared().insert(key, node.clone());
+        Ok(node)
+    }
+}
+
 impl Tree {
     pub fn scan(root: &Path) -> Result<Self, TreeError> {
         Self::scan_selected(root, &Selection::default())
@@ -40,13 +76,7 @@ impl Tree {
 
     /// Hashes the selected files under `root` on all cores. Links are recorded, not followed.
     pub fn scan_selected(root: &Path, selection: &Selection) -> Result<Self, TreeError> {
-        let nodes = Self::list(root, selection)?
-            .into_par_iter()
-            .map(|(path, metadata)| {
-                Node::read(&path.under(root), &metadata).map(|node| (path, node))
-            })
-            .collect::<Result<_, _>>()?;
-        Ok(Self { nodes })
+        Scanner::default().scan(root, selection)
     }
 
     /// The selected files, links and empty folders under `root`, unread and in a fixed order.
@@ -71,7 +101,7 @@ impl Tree {
 
     /// How `actual` departs from this tree.
     pub fn differences(&self, actual: &Self) -> Vec<Difference> {
-        if crate::os::HAS_LINKS_AND_MODES {
+        if os::HAS_LINKS_AND_MODES {
             self.exact_differences(actual)
         } else {
             self.flattened().exact_differences(&actual.flattened())
@@ -96,7 +126,7 @@ impl Node {
         } else if metadata.is_dir() {
             Ok(Self::Dir)
         } else if metadata.is_file() {
-            let executable = crate::os::is_executable(metadata).unwrap_or(false);
+            let executable = os::is_executable(metadata).unwrap_or(false);
             Ok(Self::File { size: metadata.len(), executable, digest: hash_file(path)? })
         } else {
             Err(TreeError::BadPath {

@@ -111,6 +111,10 @@ fn the_llvm_major_follows_the_compiler_unless_the_manifest_names_one() {
     let world = bare();
     StandIn { version: "0.63.4", llvm: "21.1.8", ..StandIn::default() }.install(&world, "tree");
     assert_says(&world.ok(["build", "--dry-run", "--ponyc", "tree"]).stdout, &["compiler-rt-21"]);
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        let refusal = world.fails(["build", "--dry-run", "--ponyc", "tree", "--from-source"]);
+        assert_says(&refusal, &["is for LLVM 21, but the source to build is 22.1.8"]);
+    }
     world.manifest(format!("{BARE}llvm = 22\n"));
     assert_says(
         &world.fails(["build", "--ponyc", "tree"]),
