@@ -72,7 +72,7 @@ fn main() {
         );
     };
     peer("find result/ -type f -exec sha256sum {} + > /dev/null");
-    peer("cp -a result/ copy; sync -f copy");
+    ok(&mut shell(&world.path(""), "cp -r result/ copy"));
     peer("rm -rf copy");
     let newer =
         ok(world.command(["install", "--json"]).args(["--prefix", "prefix"])).json()["name"]
