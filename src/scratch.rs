@@ -1,11 +1,12 @@
 //! A temporary folder that ponyc can link from, and that Ctrl-C or SIGTERM does not leave behind.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use miette::Diagnostic;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -105,6 +106,7 @@ pub fn forget_signals() {
 
 /// Waits for a child. Ctrl-C reaches it by itself; a request to end is passed on.
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
+    let start = Instant::now();
     loop {
         if let Some(ending) = child.try_wait()? {
             return Ok(ending);
@@ -112,6 +114,39 @@ pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
         if SIGNALS.to_pass_on.swap(false, SeqCst) {
             os::terminate(child)?;
         }
-        std::thread::sleep(POLL);
+        // Most children take a few milliseconds.
+        std::thread::sleep(POLL.min(start.elapsed() / 50));
+    }
+}
+
+/// Takes what one child prints. Pipes would fill up while this thread watches for signals.
+pub struct Capture([File; 2]);
+
+pub struct Captured {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Capture {
+    /// Also gives what connects a command to it. Its files, in `folder`, have no names.
+    pub fn new(folder: &Path) -> io::Result<(Self, impl FnOnce(&mut Command) + use<>)> {
+        check_signals()?;
+        let files = [tempfile::tempfile_in(folder)?, tempfile::tempfile_in(folder)?];
+        let (stdout, stderr) = (files[0].try_clone()?, files[1].try_clone()?);
+        let connect = move |command: &mut Command| {
+            command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+        };
+        Ok((Self(files), connect))
+    }
+
+    pub fn finish(self, mut child: Child) -> io::Result<Captured> {
+        let status = wait(&mut child)?;
+        let [stdout, stderr] = self.0.map(|mut file| {
+            let mut bytes = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+        });
+        Ok(Captured { status, stdout: stdout?, stderr: stderr? })
     }
 }

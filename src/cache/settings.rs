@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use url::Url;
 
 use super::{CacheError, credentials};
+use crate::events::Reporter;
 use crate::net::location;
 use crate::project::{Project, ProjectError};
 use crate::signing::PublicKey;
@@ -24,7 +25,12 @@ pub struct Settings {
 
 impl Settings {
     /// `urls` and `keys` are the user's, as typed, and come before the manifest's.
-    pub fn new(urls: &[String], keys: &[String], project: &Project) -> Result<Self, CacheError> {
+    pub fn new(
+        urls: &[String],
+        keys: &[String],
+        project: &Project,
+        reporter: &Reporter,
+    ) -> Result<Self, CacheError> {
         // With no key left, a cache is refused, so an empty one weakens nothing here.
         let keys = keys.iter().filter(|key| !key.is_empty()).map(|key| PublicKey::load(key));
         let mut settings = Self { keys: keys.collect::<Result<_, _>>()?, ..Self::default() };
@@ -33,8 +39,8 @@ impl Settings {
         }
         let (given, document) = (&project.manifest.cache, &project.document);
         for url in &given.urls {
-            let located =
-                location(url.get_ref(), |path| document.path(path)).map(without_stray_login);
+            let located = location(url.get_ref(), |path| document.path(path))
+                .map(|url| without_stray_login(url, reporter));
             settings.urls.push(located.map_err(|error| {
                 ProjectError::from(document.mistake(url.span(), error.to_string(), None))
             })?);
@@ -60,7 +66,7 @@ impl Settings {
 
 /// A manifest may name any endpoint, which would then see the user's AWS key and session token.
 /// So a bucket at one that is not the user's own is read as a web server's folder.
-fn without_stray_login(url: Url) -> Url {
+fn without_stray_login(url: Url, reporter: &Reporter) -> Url {
     let endpoint = url.query_pairs().find(|(name, _)| url.scheme() == "s3" && name == "endpoint");
     let Some(endpoint) = endpoint.and_then(|(_, endpoint)| Url::parse(&endpoint).ok()) else {
         return url;
@@ -68,6 +74,9 @@ fn without_stray_login(url: Url) -> Url {
     let own = credentials::aws_endpoint().and_then(|own| Url::parse(&own).ok());
     if own.is_some_and(|own| own.origin() == endpoint.origin()) {
         return url;
+    } else if credentials::aws().is_some() {
+        let origin = endpoint.origin().ascii_serialization();
+        reporter.note(format!("only the manifest names {origin}, so it is read without your AWS login; set `AWS_ENDPOINT_URL` to it to log in"));
     }
     let (root, bucket) =
         (endpoint.path().trim_end_matches('/'), url.host_str().unwrap_or_default());

@@ -2,9 +2,8 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
-use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::CoverError;
 use super::conditions::Conditions;
@@ -12,7 +11,7 @@ use super::flags::Flags;
 use super::program::Package;
 use crate::bundle::Inventory;
 use crate::platform::Platform;
-use crate::scratch;
+use crate::scratch::{Capture, Captured};
 
 pub struct Toolchain<'a> {
     root: PathBuf,
@@ -70,17 +69,12 @@ impl<'a> Toolchain<'a> {
         arguments: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Output, CoverError> {
         let program = self.program(tool);
-        scratch::check_signals()?;
-        // Files, since pipes would fill up while this thread watches for signals.
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut child = arguments(&mut Command::new(&program))
-            .stdin(Stdio::null())
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?)
-            .spawn()
-            .map_err(|source| CoverError::Start { program, source })?;
-        let status = scratch::wait(&mut child)?;
-        let (data, messages) = (written_to(stdout)?, written_to(stderr)?);
+        let ((capture, connect), mut command) =
+            (Capture::new(&std::env::temp_dir())?, Command::new(&program));
+        connect(arguments(&mut command));
+        let child = command.spawn().map_err(|source| CoverError::Start { program, source })?;
+        let Captured { status, stdout, stderr } = capture.finish(child)?;
+        let [data, messages] = [stdout, stderr].map(|text| text.trim_end().to_owned());
         if status.success() {
             Ok(Output { data, messages })
         } else {
@@ -238,11 +232,4 @@ impl<'a> Toolchain<'a> {
         })?;
         Ok(export.data)
     }
-}
-
-fn written_to(mut file: std::fs::File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_end().into())
 }

@@ -144,9 +144,14 @@ fn native_cpu_flag(script: &Script) -> Option<&'static str> {
     let texts = || script.env.values().chain([&script.script]);
     let code =
         || texts().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+    // As a part of another word, such as sed's `s/-march=native//`, it is no flag.
+    let ends = |line: &str, flag: &str| {
+        line.split(|letter: char| letter.is_whitespace() || "\"';()".contains(letter))
+            .any(|word| word.ends_with(flag))
+    };
     ["-march=native", "-mcpu=native", "-mtune=native", "-cpu=native"]
         .into_iter()
-        .find(|flag| code().any(|line| line.contains(flag)))
+        .find(|flag| code().any(|line| ends(line, flag)))
 }
 
 fn variable(name: &Text, scope: &Scope<'_>) -> Result<String, PlanError> {

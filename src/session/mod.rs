@@ -104,7 +104,8 @@ impl Session {
             mirrors,
             reporter.clone(),
         );
-        let caches = cache::Settings::new(&options.caches, &options.trusted_keys, &project)?;
+        let caches =
+            cache::Settings::new(&options.caches, &options.trusted_keys, &project, &reporter)?;
         Ok(Self {
             project,
             store,

@@ -15,14 +15,16 @@ use thiserror::Error;
 
 pub use syntax::{Syntax, Variables};
 
+use crate::execute::BuildError;
 use crate::libs::Vendored;
 use crate::plan::{PlanError, Step};
 use crate::platform::Platform;
-use crate::ponyc::{self, Spec, dropped_character};
+use crate::ponyc::{self, PonycError, Spec, dropped_character};
 use crate::project::Component;
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;
 use crate::tree::Digest;
+use crate::verify::VerifyError;
 
 #[derive(Debug, Error, Diagnostic)]
 pub enum ShellError {
@@ -96,12 +98,34 @@ impl Compiler {
     }
 }
 
+/// Whether building the compiler again could mend it.
+fn is_about_compiler(error: &SessionError) -> bool {
+    use PonycError::*;
+    match error {
+        SessionError::Ponyc(error) => matches!(
+            error,
+            NotBuilt { .. }
+                | Incomplete { .. }
+                | NoVersion { .. }
+                | Several { .. }
+                | NoSysroot { .. }
+                | NoBundledSysroot { .. }
+                | BadSpec { .. }
+                | Unreadable { .. }
+                | CannotRun { .. }
+                | OtherPlatform { .. }
+        ),
+        SessionError::Build(BuildError::Verify(error)) => !matches!(error, VerifyError::Io(_)),
+        _ => false,
+    }
+}
+
 impl<'a> Shell<'a> {
     pub fn open(session: &'a Session, choices: &Choices) -> Result<Self, ShellError> {
         let checkout = ponyc::manifests_checkout(session, &choices.ponyc);
         let compiler = match Compiler::realise(session, choices) {
             // This may be the very command that builds it, or mends it.
-            Err(ShellError::Session(error)) if checkout.is_some() => {
+            Err(ShellError::Session(error)) if checkout.is_some() && is_about_compiler(&error) => {
                 session.reporter.warn(format!("going on without the checkout's compiler: {error}"));
                 None
             }
@@ -115,6 +139,7 @@ impl<'a> Shell<'a> {
         let llvm = pinned.as_ref().map(|vendored| &vendored.version);
         if let Some(llvm) = llvm.or(compiler.as_ref().map(|compiler| &compiler.llvm)) {
             ponyc::follow_llvm(session, &mut setting, "the compiler", llvm)?;
+            setting.choose_llvm(&session.project, choices.from_source)?;
         }
         let [toolchain, usr] = plan(&mut setting)?;
         let toolchain = session.executor()?.realise(&toolchain)?;

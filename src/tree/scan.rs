@@ -39,8 +39,11 @@ impl fmt::Display for Difference {
 /// Reads a file once, however many of the scanned trees link to it.
 #[derive(Default)]
 pub struct Scanner {
-    shared: Mutex<HashMap<([u64; 2], [i64; 4]), Node>>,
+    shared: Mutex<HashMap<FileVersion, Node>>,
 }
+
+/// A file's identity and its change stamp, since a removed file's identity may go to a new one.
+type FileVersion = ([u64; 2], [i64; 4]);
 
 impl Scanner {
     pub fn scan(&self, root: &Path, selection: &Selection) -> Result<Tree, TreeError> {
@@ -57,7 +60,6 @@ impl Scanner {
         let Some(identity) = os::shared_identity(metadata) else {
             return Node::read(path, metadata);
         };
-        // A removed file's identity may be given to a new one.
         let key = (identity, os::change_stamp(metadata));
         let shared = || self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(node) = shared().get(&key) {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use super::{Report, Stage, VerifyError};
 use crate::bundle::{Description, Inventory};
 use crate::os;
 use crate::platform::Platform;
 use crate::sandbox::{Isolation, Job, LIBRARY_PATH};
+use crate::scratch::{Capture, Captured};
 
 /// Where the bundle and the SDK are, from the working folder.
 pub(super) const BUNDLE: &str = "../bundle";
@@ -140,27 +141,18 @@ impl Bench<'_> {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String, VerifyError> {
         let name = program.file_name().unwrap_or_default().display();
-        let child = self.stage.sandbox.spawn(&self.job, program, |command| {
-            command
-                .args(arguments)
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped());
-        });
-        let output = child
-            .map_err(|error| VerifyError::Probe {
-                what: format!("`{name}` does not start"),
-                output: error.to_string(),
-            })?
-            .wait_with_output()?;
-        if !output.status.success() {
-            let printed =
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().into();
-            return Err(VerifyError::Probe {
-                what: format!("`{name}` failed ({})", output.status),
-                output: printed,
-            });
+        let (capture, connect) = Capture::new(&self.stage.folder)?;
+        let child = self.spawn(program, |command| connect(command.args(arguments)));
+        let child = child.map_err(|error| VerifyError::Probe {
+            what: format!("`{name}` does not start"),
+            output: error.to_string(),
+        })?;
+        let Captured { status, stdout, stderr } = capture.finish(child)?;
+        if !status.success() {
+            let (what, output) =
+                (format!("`{name}` failed ({status})"), (stdout + &stderr).trim().into());
+            return Err(VerifyError::Probe { what, output });
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into())
+        Ok(stdout)
     }
 }

@@ -292,3 +292,19 @@ fn a_pulled_bundle_is_the_one_that_a_cold_build_gives() {
     assert_says(&pulled.stderr, &["took bundle"]);
     assert_eq!(Tree::scan(&pulled.path()).unwrap(), Tree::scan(&cold.path()).unwrap());
 }
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_request_to_end_stops_a_hung_probe_and_leaves_no_temporary_folder() {
+    let world = World::new();
+    let started = world.path("started");
+    let hung = format!("#!/bin/sh\n: > '{}'\nexec /bin/sleep 1000\n", started.display());
+    ponypack::os::set_mode(&world.write("tools/bin/clang", hung), 0o755).unwrap();
+    std::fs::create_dir(world.path("tmp")).unwrap();
+    let mut verify = world.command(["verify", "--tools", "tools"]);
+    let mut verify = verify.arg(default_bundle()).env("TMPDIR", world.path("tmp")).spawn().unwrap();
+    wait_for(&started);
+    ponypack::os::terminate(&mut verify).unwrap();
+    assert!(!verify.wait().unwrap().success());
+    assert_eq!(world.path("tmp").read_dir().unwrap().count(), 0);
+}

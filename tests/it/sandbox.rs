@@ -118,6 +118,8 @@ fn code_for_the_native_cpu_is_refused_before_it_gets_a_key() {
         world.manifest(manifest);
         assert_says(&world.fails(["build", name, "--offline"]), &["=native`", "name the CPU"]);
     }
-    world.manifest("[recipe.trial]\nscript = '# Not -march=native.'");
+    world.manifest(
+        "[recipe.trial]\nscript = '''# Not -march=native.\nsed -i s/-march=native// Makefile'''",
+    );
     world.ok(["build", "trial", "--offline", "--dry-run"]);
 }

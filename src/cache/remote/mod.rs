@@ -84,6 +84,17 @@ fn successful(response: Response, url: &Url) -> Result<Response, CacheError> {
     }
 }
 
+/// Reads the answer to an upload to `url`. A proxy's login page answers 200, and has stored nothing.
+fn stored(response: Response, url: &Url, shown: &Url) -> Result<(), CacheError> {
+    let is_moved = (response.url().origin(), response.url().path()) != (url.origin(), url.path());
+    if is_moved || response.status().is_redirection() {
+        return Err(CacheError::Protocol(
+            "the server redirected an upload; check the login, or give the address that it redirects to",
+        ));
+    }
+    successful(response, shown).map(drop)
+}
+
 /// Reads the answer to a `HEAD`. A blob of another size is a broken one, to be sent again.
 fn holds(response: Response, url: &Url, blob: &Blob) -> Result<bool, CacheError> {
     // S3 answers 403 for what is absent, to those who may not list the bucket.

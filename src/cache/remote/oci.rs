@@ -13,7 +13,7 @@ use url::Url;
 
 use super::registry::Registry;
 use super::{
-    Blob, CacheError, Entry, Remote, holds, if_found, read_document, successful, with_body,
+    Blob, CacheError, Entry, Remote, holds, if_found, read_document, stored, successful, with_body,
     with_file,
 };
 use crate::cache::FORMAT;
@@ -57,7 +57,7 @@ impl<'a> Oci<'a> {
         let response = self.0.send(&Method::PUT, &place, |request| {
             fill(request.header(CONTENT_TYPE, "application/octet-stream"))
         })?;
-        successful(response, &start).map(drop)
+        stored(response, &place, &start)
     }
 
     fn upload_bytes(&self, media_type: &str, bytes: &[u8]) -> Result<Value, CacheError> {
@@ -127,6 +127,6 @@ impl Remote for Oci<'_> {
         let response = self.0.send(&Method::PUT, &url, |request| {
             request.header(CONTENT_TYPE, MANIFEST_TYPE).body(manifest.to_string())
         })?;
-        successful(response, &url).map(drop)
+        stored(response, &url, &url)
     }
 }

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{
     Blob, CacheError, Entry, Remote, bad_url, blob_path, credentials, entry_path, holds, if_found,
-    is_loopback, read_document, successful, with_body, with_file,
+    is_loopback, read_document, stored, with_body, with_file,
 };
 use crate::net::{Net, NetError};
 use crate::tree::Digest;
@@ -124,15 +124,7 @@ impl<'a> Web<'a> {
     ) -> Result<(), CacheError> {
         let url = self.url(&Method::PUT, object);
         let response = self.net.send(&url, |client, url| fill(client.put(url)))?;
-        // A proxy's login page answers 200, and has stored nothing.
-        let is_moved =
-            (response.url().origin(), response.url().path()) != (url.origin(), url.path());
-        if is_moved || response.status().is_redirection() {
-            return Err(CacheError::Protocol(
-                "the server redirected an upload; check the login, or give the address that it redirects to",
-            ));
-        }
-        successful(response, &url).map(drop)
+        stored(response, &url, &url)
     }
 }
 

@@ -139,6 +139,16 @@ fn an_upload_that_lands_on_a_login_page_is_no_success() {
         _ => Reply::status(303).header("Location", "/login"),
     });
     assert_says(&fails(&mut project.push(&proxy.url)), &["redirected an upload"]);
+
+    let registry = Server::start(|request| match &*request.path {
+        "/login" => Reply::ok("<html>"),
+        path if path.ends_with("/uploads/") => Reply::status(202).header("Location", "/upload"),
+        path if path.starts_with("/upload") => Reply::status(201),
+        _ if request.method == "PUT" => Reply::status(303).header("Location", "/login"),
+        _ => Reply::status(404),
+    });
+    let url = format!("{}/pony", registry.url.replace("http", "oci"));
+    assert_says(&fails(&mut project.push(&url)), &["redirected an upload"]);
 }
 
 #[test]
@@ -210,7 +220,7 @@ fn an_endpoint_that_only_the_manifest_names_gets_no_aws_login() {
     project.world.manifest(project.world.read("ponypack.toml") + &cache);
     let login = [("AWS_ACCESS_KEY_ID", USER), ("AWS_SECRET_ACCESS_KEY", PASSWORD)];
     let has_seen_login = || server.requests().iter().any(|request| request.path.contains("X-Amz"));
-    project.assert_served(project.pull("").envs(login));
+    assert_says(&project.assert_served(project.pull("").envs(login)), &["`AWS_ENDPOINT_URL`"]);
     assert!(!has_seen_login());
     project.run(project.pull("").envs(login).env("AWS_ENDPOINT_URL", &server.url));
     assert!(has_seen_login());

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::BARE;
 use super::stand_in::{StandIn, checkout};
-use crate::support::{World, assert_says, ok, wait_for};
+use crate::support::{World, assert_says, fails, ok, wait_for};
 
 /// A toolchain of one script, in a store with an awkward path.
 fn small(word: &str) -> World {
@@ -58,12 +58,14 @@ fn each_shell_reads_env_back() {
     );
 }
 
-/// The clang of this toolchain prints its LLVM major, and the bundle cannot be built.
+/// The clang of this toolchain prints its LLVM major, and the bundle fails `verify`.
 const BY_MAJOR: &str = r##"
 [recipe.run-toolchain.write]
 'bin/clang' = "#!/bin/sh\necho {{ llvm }}\n"
-[recipe.bundle-content]
-copy = [{ from = "ponyc", path = "absent" }]
+[recipe.bundle-content.write]
+nothing = ""
+[recipe.ponyc-system.write]
+nothing = ""
 "##;
 
 #[test]
@@ -73,10 +75,13 @@ fn a_checkout_keeps_its_toolchain_whatever_state_its_compiler_is_in() {
         checkout(&world, ".", "2078da43e25a4623cab2d0d60decddf709aaea28");
         world.manifest(format!("{BARE}[ponyc]\nfrom = '{from}'\n{BY_MAJOR}"));
         let check = || {
-            let outcome = world.ok(["run", "clang"]);
+            let outcome = ok(world.stand_in(&["run"]).arg("clang"));
             assert_eq!(outcome.stdout, "21\n");
             assert_says(&outcome.stderr, &["going on without the checkout's compiler"]);
-            assert_says(&world.fails(["run", "ponyc"]), &["cannot run `ponyc` without"]);
+            assert_says(
+                &fails(world.stand_in(&["run"]).arg("ponyc")),
+                &["cannot run `ponyc` without"],
+            );
         };
         check();
         StandIn { llvm: "21.1.8", ..StandIn::default() }.build(
@@ -86,6 +91,15 @@ fn a_checkout_keeps_its_toolchain_whatever_state_its_compiler_is_in() {
             "release",
         );
         check();
+        let manifest = world.read("ponypack.toml");
+        world.manifest(
+            manifest.replace(
+                "[recipe.ponyc-system.write]\nnothing",
+                "[recipe.ponyc-system.write]\n'..'",
+            ),
+        );
+        assert_says(&fails(world.stand_in(&["run"]).arg("clang")), &["ponyc-system"]);
+        world.manifest(manifest);
         std::fs::remove_file(world.path("build/build_release/src/libponyrt/libponyrt.a")).unwrap();
         check();
         assert_says(&world.fails(["run", "--ponyc", ".", "clang"]), &["the compiler lacks"]);
