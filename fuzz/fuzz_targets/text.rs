@@ -13,6 +13,7 @@ use ponypack::cover::flags::Flags;
 use ponypack::cover::{counters, shims};
 use ponypack::execute::Worker;
 use ponypack::lock::Lock;
+use ponypack::net::login;
 use ponypack::patch::{self, File, Patch};
 use ponypack::platform::Platform;
 use ponypack::ponyc::{self, Spec};
@@ -75,7 +76,7 @@ fn lock(text: &str) {
 /// No login is given for a host or a profile that the file does not name.
 fn logins(text: &str) {
     let names = |word| text.to_lowercase().replace('\\', "").contains(word);
-    assert!(credentials::netrc_entry(text, "host").is_none() || names("host"));
+    assert!(login::netrc_entry(text, "host").is_none() || names("host"));
     assert!(credentials::profile_setting(text, "ci", "region").is_none() || names("ci]"));
 }
 

@@ -1,10 +1,11 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use reqwest::StatusCode;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, Response};
 use reqwest::header::{CONTENT_RANGE, HeaderMap, RANGE};
 use url::Url;
 
+use super::login::{self, Login};
 use super::{ATTEMPTS, Net, NetError, pause, redacted};
 
 /// The bytes of a URL. A cut or stalled connection is taken up again where it stopped.
@@ -59,14 +60,7 @@ impl<'a> Download<'a> {
             return Ok(());
         }
         let position = self.position;
-        let get = |client: &Client, url| client.get(url).headers(self.headers.clone());
-        let whole = || self.net.send(&self.url, get);
-        let mut response = match position {
-            0 => whole()?,
-            _ => self.net.send(&self.url, |client, url| {
-                get(client, url).header(RANGE, format!("bytes={position}-"))
-            })?,
-        };
+        let mut response = self.get_from(position)?;
         let range = response.headers().get(CONTENT_RANGE).and_then(|value| value.to_str().ok());
         let resumed = response.status() == StatusCode::PARTIAL_CONTENT
             && range.is_some_and(|range| range.starts_with(&format!("bytes {position}-")));
@@ -77,7 +71,7 @@ impl<'a> Download<'a> {
                 response.status(),
                 StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE
             ) {
-                response = whole()?;
+                response = self.get_from(0)?;
             }
             if response.status() != StatusCode::OK {
                 return Err(NetError::Status {
@@ -91,6 +85,26 @@ impl<'a> Download<'a> {
         }
         self.body = Box::new(response);
         Ok(())
+    }
+
+    /// A host that asks for a login gets its own from `.netrc`, never the headers meant for another.
+    fn get_from(&self, position: u64) -> Result<Response, NetError> {
+        let get = |client: &Client, url| match position {
+            0 => client.get(url),
+            _ => client.get(url).header(RANGE, format!("bytes={position}-")),
+        };
+        let first =
+            self.net.send(&self.url, |client, url| get(client, url).headers(self.headers.clone()))?;
+        let is_refused = |response: &Response| {
+            matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+        };
+        let asker = (first.status() == StatusCode::UNAUTHORIZED).then(|| first.url());
+        let Some(Login { user, password }) = asker.and_then(login::netrc) else { return Ok(first) };
+        // Errors name the URL that was asked for: one that it redirects to may hold a secret.
+        let second = self.net.send(&self.url, |client, _| {
+            get(client, first.url().clone()).basic_auth(&user, Some(&password))
+        })?;
+        Ok(if is_refused(&second) { first } else { second })
     }
 }
 

@@ -1,6 +1,7 @@
 //! HTTP and `file:` access, with bounded retries. Proxies and CA roots are the system's.
 
 mod download;
+pub mod login;
 
 use std::io;
 use std::sync::OnceLock;
@@ -11,7 +12,7 @@ use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use thiserror::Error;
-use url::Url;
+use url::{Host, Url};
 
 pub use download::Download;
 
@@ -60,6 +61,15 @@ pub fn redacted(url: &Url) -> String {
     let _ = shown.set_password(None);
     shown.set_query(None);
     shown.into()
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 /// A URL as it is, or a path that `place` puts on this machine.

@@ -57,6 +57,25 @@ fn a_wrong_hash_shows_both_digests_and_stores_nothing() {
 }
 
 #[test]
+fn a_server_that_asks_for_a_login_gets_its_entry_in_netrc() {
+    let world = at(&Server::start(|request| match request.headers.get("authorization") {
+        // `me:right`
+        Some(login) if login == "Basic bWU6cmlnaHQ=" => Reply::ok(archive()),
+        _ => Reply::status(401),
+    }));
+    let with = |netrc: &str| {
+        let mut command = world.command(["build", "thing"]);
+        command.env("NETRC", world.write("netrc", netrc));
+        command
+    };
+    for netrc in ["machine 127.0.0.1 login me password wrong", "default login me password right"] {
+        assert_says(&fails(&mut with(netrc)), &["answered 401"]);
+    }
+    ok(&mut with("machine 127.0.0.1 login me password right"));
+    assert_fetched(&world);
+}
+
+#[test]
 fn a_connection_that_is_cut_again_and_again_resumes() {
     let server =
         Server::start(|request| Reply { cut_at: Some(7000), ..Reply::ranged(request, &archive()) });

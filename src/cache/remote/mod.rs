@@ -13,7 +13,7 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::blocking::{Body, RequestBuilder, Response};
 use reqwest::header::CONTENT_LENGTH;
-use url::{Host, Url};
+use url::Url;
 
 use super::CacheError;
 use super::entry::{Blob, Entry};
@@ -43,15 +43,6 @@ pub fn connect<'a>(url: &Url, net: &'a Net) -> Result<Box<dyn Remote + 'a>, Cach
 
 fn bad_url(url: &Url, reason: impl ToString) -> CacheError {
     CacheError::BadUrl { url: redacted(url), reason: reason.to_string() }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 fn entry_path(name: &str) -> String {

@@ -11,9 +11,9 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::credentials::{self, Login};
-use super::{CacheError, bad_url, is_loopback, read_document, successful};
-use crate::net::{Net, NetError};
+use super::{CacheError, bad_url, credentials, read_document, successful};
+use crate::net::login::Login;
+use crate::net::{Net, NetError, is_loopback};
 
 pub struct Registry<'a> {
     net: &'a Net,

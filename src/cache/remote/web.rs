@@ -11,9 +11,9 @@ use url::Url;
 
 use super::{
     Blob, CacheError, Entry, Remote, bad_url, blob_path, credentials, entry_path, holds, if_found,
-    is_loopback, read_document, stored, with_body, with_file,
+    read_document, stored, with_body, with_file,
 };
-use crate::net::{Net, NetError};
+use crate::net::{Net, NetError, login};
 use crate::tree::Digest;
 
 /// Long enough to resume a slow download with the same URL.
@@ -32,12 +32,10 @@ enum Place {
 }
 
 impl<'a> Web<'a> {
-    /// A saved login is never sent in the clear over a network.
     pub fn plain(url: &Url, net: &'a Net) -> Self {
         let mut base = url.clone();
         if base.username().is_empty()
-            && (base.scheme() == "https" || is_loopback(&base))
-            && let Some(login) = base.host_str().and_then(credentials::netrc)
+            && let Some(login) = login::netrc(url)
         {
             // A literal `%` would be read as the start of an escape.
             let _ = base.set_username(&login.user.replace('%', "%25"));

@@ -1,5 +1,7 @@
 //! Each kind of server, and where its credentials may go.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
@@ -129,6 +131,32 @@ fn no_login_follows_a_redirect_to_another_host() {
     assert!(front.requests().iter().all(|request| request.headers.contains_key("authorization")
         || request.path.contains("X-Amz-Signature")));
     assert_saw_no_login(&storage);
+}
+
+#[test]
+fn a_host_that_a_redirect_leads_to_gets_its_own_login() {
+    let project = Project::new();
+    ok(&mut project.push("site"));
+    // `storage:own-secret`
+    const OWN: &str = "Basic c3RvcmFnZTpvd24tc2VjcmV0";
+    let root = project.world.path("site");
+    let storage = Server::start(move |request| match request.headers.get("authorization") {
+        Some(login) if login == OWN => Reply::folder(request, &root),
+        _ => Reply::status(401),
+    });
+    let target = storage.url.clone();
+    let front = Server::start(move |request| {
+        Reply::status(307).header("Location", format!("{target}{}", request.path))
+    });
+    project.world.write("netrc", "machine 127.0.0.1 login storage password own-secret\n");
+    let url = front.url.replace("://", "://user:test-secret@");
+    project.assert_served(project.pull(&url).env("NETRC", "netrc"));
+    let logins = |server: &Server| {
+        let requests = server.requests().into_iter();
+        BTreeSet::from_iter(requests.filter_map(|mut seen| seen.headers.remove("authorization")))
+    };
+    assert_eq!(logins(&storage), [OWN.to_owned()].into());
+    assert!(!logins(&front).contains(OWN));
 }
 
 #[test]
