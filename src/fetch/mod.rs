@@ -123,7 +123,7 @@ impl Fetcher {
 
     /// Pins a URL to what it serves now.
     pub fn resolve_url(&self, name: &str, url: &Url) -> Result<Vec<Package>, FetchError> {
-        let sha256 = self.download_unpinned(name, &Origin::Url(url.clone()))?;
+        let sha256 = self.download_unpinned(name, &Origin::Url(url.clone()), None)?;
         Ok(vec![Package {
             name: name.into(),
             version: String::new(),

@@ -52,7 +52,7 @@ impl Fetcher {
                 }
                 _ => extract(
                     &mut fs_err::File::open(
-                        self.download_path(self.download_unpinned(name, &origin)?),
+                        self.download_path(self.download_unpinned(name, &origin, None)?),
                     )?,
                     &options,
                     origin.to_string(),

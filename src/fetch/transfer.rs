@@ -17,7 +17,7 @@ const BUFFER_SIZE: usize = 256 << 10;
 const SIZE_LIMIT: u64 = 16 << 30;
 
 /// Reads an archive as it arrives, and says whether that went well.
-pub(super) type Consumer<'a> = &'a dyn Fn(&mut dyn Read) -> bool;
+pub type Consumer<'a> = &'a dyn Fn(&mut dyn Read) -> bool;
 
 pub(super) struct Obtained {
     pub origin: String,
@@ -88,10 +88,11 @@ impl Fetcher {
     }
 
     /// Downloads whatever an origin serves, and keeps it under its SHA-256.
-    pub(super) fn download_unpinned(
+    pub fn download_unpinned(
         &self,
         name: &str,
         origin: &Origin,
+        mut consumer: Option<Consumer<'_>>,
     ) -> Result<Digest, FetchError> {
         let task = self.reporter.task("downloading", name);
         let slot = Digest::of(origin.to_string().as_bytes());
@@ -103,7 +104,7 @@ impl Fetcher {
         let partial = self.download_path(slot).with_extension("part");
         // With no hash to check, nothing would show that a resumed file had changed meanwhile.
         os::remove_all(&partial)?;
-        let (sha256, _) = self.transfer(origin, &partial, &mut None, &task)?;
+        let (sha256, _) = self.transfer(origin, &partial, &mut consumer, &task)?;
         os::rename(&partial, &self.download_path(sha256))?;
         Ok(sha256)
     }

@@ -93,8 +93,9 @@ impl<'a> Download<'a> {
             0 => client.get(url),
             _ => client.get(url).header(RANGE, format!("bytes={position}-")),
         };
-        let first =
-            self.net.send(&self.url, |client, url| get(client, url).headers(self.headers.clone()))?;
+        let first = self
+            .net
+            .send(&self.url, |client, url| get(client, url).headers(self.headers.clone()))?;
         let is_refused = |response: &Response| {
             matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
         };

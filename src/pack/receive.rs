@@ -81,28 +81,18 @@ pub fn receive(
     Ok(received)
 }
 
-/// Makes the checks of `receive` on `copy`, a download of `archive`, without unpacking it.
+/// Makes the checks of `receive` on `stream`, a download of `archive`. Any `writer` is filled in the
+/// same pass, and is to be trusted only after success.
 pub fn vouch(
     archive: &Url,
-    copy: &Path,
+    stream: &mut dyn Read,
+    writer: Option<&TreeWriter>,
     trust: &Trust,
     net: &Net,
     reporter: &Reporter,
 ) -> Result<(), ReceiveError> {
-    let check = || -> Result<_, Refusal> {
-        let (signature, checksum) = vouchers(archive, trust, net)?;
-        let mut assurances = Vec::new();
-        if let Some(signature) = signature {
-            signature.verify(fs_err::File::open(copy)?)?;
-            assurances.push(Assurance::from(&signature));
-        }
-        if let Some(mut checksum) = checksum {
-            checksum.update(&crate::tree::map_file(copy)?);
-            assurances.push(checksum.check()?);
-        }
-        Ok(assurances)
-    };
-    let assurances = check().map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
+    let assurances = read_checked(archive, stream, writer, trust, net, |_| ())
+        .map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
     if !assurances.is_empty() {
         report(archive, &assurances, reporter);
     }
@@ -146,20 +136,30 @@ fn unpack_checked(
     net: &Net,
     task: &Task,
 ) -> Result<Received, Refusal> {
-    let download = net.open(archive, 0)?;
-    let (signature, checksum) = vouchers(archive, trust, net)?;
+    let mut download = net.open(archive, 0)?;
     let folder = std::path::absolute(to)?.with_file_name("");
     fs_err::create_dir_all(&folder)?;
     let aside = tempfile::Builder::new().prefix(".unpack-").tempdir_in(folder)?;
     let writer = TreeWriter::new(&aside.path().join("tree"), access)?;
-    let mut stream = Watched {
-        size: download.size(),
-        source: download,
-        done: 0,
-        task,
-        checksum,
-        verifier: None,
-    };
+    let size = download.size();
+    let progress = |done| task.progress(done, size, Unit::Bytes);
+    let assurances = read_checked(archive, &mut download, Some(&writer), trust, net, progress)?;
+    let root = writer.root().to_owned();
+    let (top, tree) = without_top(writer.finish()?)?;
+    os::rename(&root.join(top), to)?;
+    Ok(Received { tree, assurances })
+}
+
+fn read_checked(
+    archive: &Url,
+    source: &mut dyn Read,
+    writer: Option<&TreeWriter>,
+    trust: &Trust,
+    net: &Net,
+    progress: impl Fn(u64),
+) -> Result<Vec<Assurance>, Refusal> {
+    let (signature, checksum) = vouchers(archive, trust, net)?;
+    let mut stream = Watched { source, done: 0, progress, checksum, verifier: None };
     let mut assurances = Vec::new();
     std::thread::scope(|scope| {
         let mut verdict = None;
@@ -169,7 +169,9 @@ fn unpack_checked(
             verdict = Some(scope.spawn(|| signature.verify(reader)));
             assurances.push(Assurance::from(signature));
         }
-        let unpacked = unpack::unpack(&mut stream, &unpack::Options::default(), &writer);
+        let unpacked = writer.map_or(Ok(()), |writer| {
+            unpack::unpack(&mut stream, &unpack::Options::default(), writer)
+        });
         // An archive that is not the one vouched for says more than whatever broke in it.
         let must_finish = unpacked.is_ok() || stream.checksum.is_some() || signature.is_some();
         let rest = must_finish
@@ -184,10 +186,7 @@ fn unpack_checked(
         }
         Ok(unpacked?)
     })?;
-    let root = writer.root().to_owned();
-    let (top, tree) = without_top(writer.finish()?)?;
-    os::rename(&root.join(top), to)?;
-    Ok(Received { tree, assurances })
+    Ok(assurances)
 }
 
 /// Takes a tree out of its one top folder, if it has one.
@@ -212,16 +211,15 @@ fn without_top(tree: Tree) -> Result<(String, Tree), TreeError> {
 }
 
 /// Shows each byte that is read to the checks.
-struct Watched<'a, R> {
-    source: R,
-    size: Option<u64>,
+struct Watched<'a, Progress> {
+    source: &'a mut dyn Read,
     done: u64,
-    task: &'a Task,
+    progress: Progress,
     checksum: Option<Checksum>,
     verifier: Option<io::PipeWriter>,
 }
 
-impl<R: Read> Read for Watched<'_, R> {
+impl<Progress: Fn(u64)> Read for Watched<'_, Progress> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         let bytes = &buffer[..count];
@@ -231,7 +229,7 @@ impl<R: Read> Read for Watched<'_, R> {
         // A verifier that has stopped reading has refused, and says so when it is joined.
         self.verifier.take_if(|pipe| pipe.write_all(bytes).is_err());
         self.done += count as u64;
-        self.task.progress(self.done, self.size, Unit::Bytes);
+        (self.progress)(self.done);
         Ok(count)
     }
 }

@@ -1,5 +1,6 @@
 //! The compiler, which arrives already built: finding it, reading it, and fitting the bundle to it.
 
+mod archive;
 mod catalogue;
 mod error;
 mod facts;

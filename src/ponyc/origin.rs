@@ -1,6 +1,5 @@
 //! Turns each form of `--ponyc` into a step that gives the compiler in upstream's installed layout.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,22 +9,20 @@ use url::Url;
 
 use super::catalogue::CATALOGUE;
 use super::layout::Layout;
-use super::memo::{inspect, remember};
+use super::memo::remember;
 use super::{Facts, Libc, PonycError, Spec, release};
 use crate::bundle::{Input, Pin};
 use crate::lock::{LockError, Package, Request};
 use crate::net::redacted;
 use crate::os;
-use crate::pack::{self, Trust};
-use crate::plan::{Action, Assembly, Fetch, Import, Item, Origin, Part, Step};
+use crate::pack::Trust;
+use crate::plan::{Action, Import, Step};
 use crate::platform::Platform;
 use crate::session::{Session, SessionError};
-use crate::tree::{Digest, Node, Tree, TreePath};
+use crate::tree::{Digest, Node, Tree};
 
 /// The name by which recipes know the compiler.
 pub(super) const SOURCE: &str = "ponyc";
-
-const ARCHIVE: &str = "ponyc-archive";
 
 pub(super) struct Compiler {
     pub facts: Facts,
@@ -73,8 +70,7 @@ impl Finder<'_> {
                 )
             }
         };
-        let pin = Pin::Sha256(self.trust.sha256.unwrap_or(sha256));
-        self.archive(Item { input: input(version, pin), origins: vec![Origin::Url(url)] }, spec)
+        self.archive(&url, self.trust.sha256.unwrap_or(sha256), version, spec)
     }
 
     fn folder(&self, folder: &Path) -> Result<Compiler, PonycError> {
@@ -97,27 +93,6 @@ impl Finder<'_> {
         Ok(Compiler {
             facts,
             step: Step::new(SOURCE, Action::Import(Import::new(tree, layout.files))),
-        })
-    }
-
-    fn archive(&self, item: Item, spec: &Spec) -> Result<Compiler, SessionError> {
-        let unpacked =
-            Step::new(ARCHIVE, Action::Fetch(Fetch { items: vec![item], ..Fetch::default() }));
-        let shown = spec.to_string();
-        let read = move |root: &Path, _: &Tree| read_unpacked(root, &shown);
-        let (facts, places) = inspect(self.session, unpacked.clone(), &CATALOGUE.linked_in, read)?;
-        let parts = places.into_iter().map(|(to, path)| Part {
-            path,
-            to: to.to_string(),
-            optional: false,
-            ..Part::whole(unpacked.clone())
-        });
-        Ok(Compiler {
-            facts,
-            step: Step::new(
-                SOURCE,
-                Action::Assemble(Assembly { parts: parts.collect(), ..Assembly::default() }),
-            ),
         })
     }
 
@@ -181,31 +156,4 @@ impl Finder<'_> {
             self.session.pins.get_or(request, || Ok::<_, PonycError>(vec![resolve()?]))?;
         Ok(packages.pop().ok_or_else(|| LockError::Unpinned { request: request.to_string() })?)
     }
-
-    /// Keeps an archive among the downloads once something has vouched for it.
-    fn download(&self, url: &Url) -> Result<Digest, PonycError> {
-        let (fetcher, reporter) = (&self.session.fetcher, &self.session.reporter);
-        let sha256 = fetcher.resolve_url(SOURCE, url).map_err(LockError::from)?[0].sha256;
-        let file = fetcher.download_path(sha256);
-        pack::vouch(url, &file, &self.trust, &fetcher.net, reporter).map_err(Box::new)?;
-        Ok(sha256)
-    }
-}
-
-/// The facts, and where the archive has each file of the installed layout.
-fn read_unpacked(
-    root: &Path,
-    shown: &str,
-) -> Result<(Facts, BTreeMap<TreePath, String>), PonycError> {
-    let layout = Layout::find(root).map_err(|error| match error {
-        PonycError::NoCompiler { .. } => PonycError::NoCompiler { path: shown.into() },
-        error => error,
-    })?;
-    let facts = Facts::read(&layout)?;
-    let place = |file: &Path| {
-        let relative = file.strip_prefix(root).unwrap_or(file);
-        relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-    };
-    let files = layout.files.into_iter().filter(|(_, file)| file.is_file());
-    Ok((facts, files.map(|(path, file)| (path, place(&file))).collect()))
 }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use ponypack::ponyc::{Facts, built_checkout_around};
-
 use ponypack::signing::SecretKey;
+use ponypack::tree::Tree;
 
 use super::BARE;
 use super::stand_in::{LLVM_22_COMMIT, StandIn, checkout};
@@ -104,6 +104,40 @@ fn an_archive_must_match_the_hash_that_is_given_or_lies_beside_it() {
     world.write("ponyc.tar.sha256", &wrong);
     assert_says(&world.fails(["lock", "--ponyc", "ponyc.tar"]), &["checksum file beside it"]);
     world.ok(["lock", "--offline", "--ponyc", "ponyc.tar", "--sha256", &sha256(&archive)]);
+}
+
+#[test]
+fn an_unpinned_archive_is_unpacked_while_it_is_checked() {
+    let archive = StandIn::default().archive();
+    let lock = |checksum: String| {
+        let world = bare();
+        world.write("site/ponyc.tar", &archive);
+        world.write("site/ponyc.tar.sha256", checksum);
+        let url = format!("{}/ponyc.tar", Server::folder(world.path("site")).url);
+        (world.command(["lock", "--json", "--ponyc", &url]), world)
+    };
+    let held = |world: &World, folder| fs::read_dir(world.home.join(folder)).unwrap().count();
+
+    let (mut refused, world) = lock(sha256(b"other"));
+    assert_says(&fails(&mut refused), &["checksum file beside it"]);
+    assert_eq!([held(&world, "store/v1"), held(&world, "staging")], [0, 0]);
+
+    let (mut accepted, world) = lock(sha256(&archive));
+    let events = ok(&mut accepted).stderr;
+    assert!(events.contains("downloading") && !events.contains("fetching"), "{events}");
+    assert_eq!(held(&world, "staging"), 0);
+    // The entry is the one that a pinned download gives.
+    let content = |home: &str| {
+        let archive = world.path("site/ponyc.tar");
+        let url = format!("{}/ponyc.tar", Server::folder(world.path("site")).url);
+        let hash = sha256(&fs::read(archive).unwrap());
+        let built =
+            world.ok(["--home", home, "build", "ponyc", "--ponyc", &url, "--sha256", &hash]);
+        (Tree::scan(&built.path()).unwrap(), built.stderr.contains("fetching"))
+    };
+    let (streamed, pinned) = (content(world.home.to_str().unwrap()), content("empty"));
+    assert_eq!((streamed.1, pinned.1), (false, true));
+    assert_eq!(streamed.0, pinned.0);
 }
 
 #[test]

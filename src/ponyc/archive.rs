@@ -1,0 +1,113 @@
+//! A compiler that comes as an archive: its first download, and what planning reads from it.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use url::Url;
+
+use super::catalogue::CATALOGUE;
+use super::layout::Layout;
+use super::memo::inspect;
+use super::origin::{Compiler, Finder, SOURCE, input};
+use super::{Facts, PonycError, Spec};
+use crate::bundle::Pin;
+use crate::lock::LockError;
+use crate::net::redacted;
+use crate::plan::{Action, Assembly, Fetch, Item, Origin, Part, Step};
+use crate::session::{Session, SessionError};
+use crate::store::Record;
+use crate::tree::{Access, Digest, Tree, TreePath, TreeWriter};
+use crate::{os, pack};
+
+const ARCHIVE: &str = "ponyc-archive";
+
+impl Finder<'_> {
+    pub(super) fn archive(
+        &self,
+        url: &Url,
+        sha256: Digest,
+        version: Option<String>,
+        spec: &Spec,
+    ) -> Result<Compiler, SessionError> {
+        let unpacked = unpacking(url, sha256, version);
+        let shown = spec.to_string();
+        let read = move |root: &Path, _: &Tree| read_unpacked(root, &shown);
+        let (facts, places) = inspect(self.session, unpacked.clone(), &CATALOGUE.linked_in, read)?;
+        let parts = places.into_iter().map(|(to, path)| Part {
+            path,
+            to: to.to_string(),
+            optional: false,
+            ..Part::whole(unpacked.clone())
+        });
+        Ok(Compiler {
+            facts,
+            step: Step::new(
+                SOURCE,
+                Action::Assemble(Assembly { parts: parts.collect(), ..Assembly::default() }),
+            ),
+        })
+    }
+
+    /// Learns the hash of an archive that nothing pins yet, once something has vouched for it.
+    pub(super) fn download(&self, url: &Url) -> Result<Digest, PonycError> {
+        let Session { store, fetcher, reporter, caches, .. } = self.session;
+        // The entry's name is not known until the last byte, so the URL names a place meanwhile.
+        let interim = unpacking(url, Digest::of(url.as_str().as_bytes()), None);
+        let aside = store.stage(&store.lease(&interim.id())?, reporter)?;
+        // A cache may have all that is made from the archive, and then it is never unpacked.
+        let writer =
+            caches.urls.is_empty().then(|| TreeWriter::new(&aside.out(), Access::ReadOnly));
+        let (writer, refusal) = (writer.transpose()?, Cell::new(None));
+        let check = |stream: &mut dyn Read| {
+            let net = &fetcher.net;
+            refusal
+                .set(pack::vouch(url, stream, writer.as_ref(), &self.trust, net, reporter).err());
+            true
+        };
+        let sha256 = fetcher.download_unpinned(SOURCE, &Origin::Url(url.clone()), Some(&check));
+        let sha256 = sha256.map_err(LockError::from)?;
+        if let Some(refusal) = refusal.take() {
+            return Err(Box::new(refusal).into());
+        }
+        let Some(writer) = writer else { return Ok(sha256) };
+        let step = unpacking(url, sha256, None);
+        let lease = store.lease(&step.id())?;
+        let staging = store.stage(&lease, reporter)?;
+        if store.entry(&lease).is_none() {
+            let tree = writer.finish()?;
+            os::rename(&aside.out(), &staging.out())?;
+            staging.commit(&step, Record::new(&step, &tree, None, vec![redacted(url)]), tree)?;
+        }
+        Ok(sha256)
+    }
+}
+
+/// Its key depends on the hash alone.
+fn unpacking(url: &Url, sha256: Digest, version: Option<String>) -> Arc<Step> {
+    let item = Item {
+        input: input(version, Pin::Sha256(sha256)),
+        origins: vec![Origin::Url(url.clone())],
+    };
+    Step::new(ARCHIVE, Action::Fetch(Fetch { items: vec![item], ..Fetch::default() }))
+}
+
+/// The facts, and where the archive has each file of the installed layout.
+fn read_unpacked(
+    root: &Path,
+    shown: &str,
+) -> Result<(Facts, BTreeMap<TreePath, String>), PonycError> {
+    let layout = Layout::find(root).map_err(|error| match error {
+        PonycError::NoCompiler { .. } => PonycError::NoCompiler { path: shown.into() },
+        error => error,
+    })?;
+    let facts = Facts::read(&layout)?;
+    let place = |file: &Path| {
+        let relative = file.strip_prefix(root).unwrap_or(file);
+        relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    };
+    let files = layout.files.into_iter().filter(|(_, file)| file.is_file());
+    Ok((facts, files.map(|(path, file)| (path, place(&file))).collect()))
+}
