@@ -61,6 +61,22 @@ fn a_prefix_with_one_version_means_that_version() {
 }
 
 #[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn every_form_of_compiler_travels_with_its_licence() {
+    let world = World::shared();
+    let licence = |compiler: &str| {
+        world.ok(["build", "ponyc-parts", "--ponyc", compiler]);
+        world.read("result/share/ponypack/licenses/ponyc/LICENSE")
+    };
+    world.write("ponyc.tar", StandIn::default().archive());
+    assert_says(&licence("ponyc.tar"), &["The Pony Developers", "in binary form"]);
+    checkout(&world, "source", LLVM_22_COMMIT);
+    world.write("source/LICENSE", "a fork's terms");
+    StandIn::default().build(&world, "source", "build_release", "release");
+    assert_eq!(licence("source"), "a fork's terms");
+}
+
+#[test]
 fn an_edit_is_seen_even_with_its_size_and_time_put_back() {
     let world = bare();
     let file = StandIn::default().install(&world, "tree").join("packages/builtin/env.pony");
