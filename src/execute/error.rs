@@ -20,6 +20,11 @@ pub enum BuildError {
     #[error("`{name}` needs {needed} of disk space, but only {free} is free")]
     #[diagnostic(help("run `ponypack gc --all`, or set `PONYPACK_HOME` to a larger disk"))]
     NoRoom { name: String, needed: indicatif::DecimalBytes, free: indicatif::DecimalBytes },
+    #[error("`{name}` needs room for two names of {length} bytes below its build folder")]
+    #[diagnostic(help(
+        "set `PONYPACK_HOME` to a shorter path, or to a file system that takes longer names"
+    ))]
+    TooDeep { name: String, length: usize },
     #[error("the recipe `{name}` failed, and the disk of `{}` is full", folder.display())]
     #[diagnostic(help("run `ponypack gc --all`, or set `PONYPACK_HOME` to a larger disk"))]
     DiskFull { name: String, folder: PathBuf },

@@ -22,6 +22,8 @@ const MEGABYTE: u64 = 1_000_000;
 const POLL: Duration = Duration::from_millis(100);
 /// In a build folder, the conditions under which it may be used again.
 const STAMP: &str = "stamp";
+/// The longest name that ecryptfs takes. A long build may count on two such, one inside the other.
+const NAME_LENGTH: usize = 143;
 const CACHE_MOUNT: &str = "cache";
 
 /// A machine that takes compiles: `HOST[:PORT][/JOBS]`.
@@ -94,6 +96,7 @@ impl Executor<'_> {
         }
         fs_err::create_dir_all(&job.folder)?;
         check_disk(&step.name, &job.folder, long.disk_mb.saturating_mul(MEGABYTE))?;
+        check_lengths(&step.name, &job.folder)?;
         os::write_atomically(&stamp_path, stamp.as_bytes())?;
 
         let memory = free_memory(Path::new("/"));
@@ -169,6 +172,15 @@ fn check_disk(name: &str, folder: &Path, whole: u64) -> Result<(), BuildError> {
         });
     }
     Ok(())
+}
+
+fn check_lengths(name: &str, folder: &Path) -> Result<(), BuildError> {
+    let part = "x".repeat(NAME_LENGTH);
+    let made = fs_err::create_dir_all(folder.join(&part).join(&part));
+    if made.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidFilename) {
+        return Err(BuildError::TooDeep { name: name.into(), length: NAME_LENGTH });
+    }
+    Ok(made.and_then(|()| os::remove_all(&folder.join(part)))?)
 }
 
 /// What the system under `root` can spare, within the limit of each control group around us.

@@ -71,6 +71,20 @@ fn disk_is_checked_first_and_jobs_are_fitted_to_memory() {
 
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_home_too_deep_for_the_builds_paths_is_refused_before_it_starts() {
+    let world = World::real();
+    set_script(&world, "", "touch $out/done");
+    // Linux takes paths of 4,095 bytes. This leaves enough for the store, but not for the build.
+    let mut home = world.path("");
+    while home.as_os_str().len() < 3800 {
+        home.push("d".repeat(20));
+    }
+    let said = fails(world.command(["build", "slow", "--home"]).arg(home));
+    assert_says(&said, &["`slow` needs room for two names", "a shorter path"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn counts_become_progress_and_a_failure_shows_its_first_error() {
     let script = "sleep 0.4; echo '[3/9] Building'; echo 'a.c:1: error: the first'; seq 100; echo 'error: the last'; false";
     let said = with_script("", script).fails(["build", "slow", "--json"]);
