@@ -1,5 +1,6 @@
 //! The variables of templates, and their evaluation.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -19,12 +20,25 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment
 });
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Vars(BTreeMap<Arc<str>, Value>);
+/// Shared until changed, since planning clones and compares them at every use of a recipe.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Vars(Arc<BTreeMap<Arc<str>, Value>>);
+
+impl Ord for Vars {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Vars {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Vars {
     pub fn set(&mut self, name: &str, value: impl Serialize) {
-        self.0.insert(name.into(), Value::from(Serde(value)));
+        Arc::make_mut(&mut self.0).insert(name.into(), Value::from(Serde(value)));
     }
 
     pub fn with(&self, name: &str, value: impl Serialize) -> Self {
@@ -35,7 +49,9 @@ impl Vars {
 
     pub(super) fn without(&self, name: &str) -> Self {
         let mut changed = self.clone();
-        changed.0.remove(name);
+        if self.0.contains_key(name) {
+            Arc::make_mut(&mut changed.0).remove(name);
+        }
         changed
     }
 }
@@ -52,7 +68,7 @@ type Outcome<T> = Result<T, Box<Mistake>>;
 
 impl<'a> Scope<'a> {
     pub fn new(document: &'a Document, vars: Vars, budget: Budget) -> Self {
-        let context = Value::from_object(vars.0.clone());
+        let context = Value::from_dyn_object(vars.0.clone());
         Self { document, vars, context, budget }
     }
 
