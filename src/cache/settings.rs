@@ -39,11 +39,8 @@ impl Settings {
         }
         let (given, document) = (&project.manifest.cache, &project.document);
         for url in &given.urls {
-            let located = location(url.get_ref(), |path| document.path(path))
-                .map(|url| without_stray_login(url, reporter));
-            settings.urls.push(located.map_err(|error| {
-                ProjectError::from(document.mistake(url.span(), error.to_string(), None))
-            })?);
+            let located = document.location(url).map_err(ProjectError::from)?;
+            settings.urls.push(without_stray_login(located, reporter));
         }
         for key in &given.trusted_keys {
             let help = Some("give the line that `ponypack key generate` printed".into());

@@ -56,6 +56,7 @@ impl Cache {
         let reach = if push.all { Reach::Everything } else { Reach::Results };
         let pushed = publish(&session, &executor, &step, reach, &url, &key)
             .wrap_err_with(|| format!("cannot push to {}", redacted(&url)))?;
+        context.reporter.note(format!("the cache is {}", redacted(&url)));
         let line = |pushed: &Pushed| match pushed.bytes_sent {
             0 => format!("present  {}", pushed.name),
             bytes => format!("pushed   {} ({})", pushed.name, DecimalBytes(bytes)),

@@ -6,6 +6,7 @@ use miette::{IntoDiagnostic, Result};
 use serde_json::json;
 
 use super::args::{BundleArgs, location};
+use super::libs::checkout_here;
 use super::{Context, lines};
 use crate::doctor;
 use crate::net::Net;
@@ -67,9 +68,7 @@ impl Install {
     fn install_built(&self, prefix: &Prefix, context: &Context) -> Result<Installed> {
         let (session, mut choices) = (context.session()?, self.bundle.choices());
         if choices.ponyc.from.is_none() && session.project.manifest.ponyc.from.is_none() {
-            let here = std::env::current_dir().into_diagnostic()?;
-            let checkout = crate::ponyc::built_checkout_around(&here);
-            choices.ponyc.from = checkout.map(|checkout| checkout.to_string_lossy().into());
+            choices.ponyc.from = checkout_here().map(|checkout| checkout.to_string_lossy().into());
         }
         let entry = session.bundle(&choices)?;
         Ok(prefix.lock()?.install(&entry.path())?)

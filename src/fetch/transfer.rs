@@ -7,9 +7,9 @@ use sha2::{Digest as _, Sha256};
 
 use super::{FetchError, Fetcher, unavailable};
 use crate::events::{Task, Unit};
-use crate::net::redacted;
 use crate::plan::{Item, Origin};
 use crate::store::FileLock;
+use crate::store::upkeep::DOWNLOADS_LEASE;
 use crate::tree::Digest;
 use crate::{checkpoint, os};
 
@@ -94,6 +94,7 @@ impl Fetcher {
         origin: &Origin,
         mut consumer: Option<Consumer<'_>>,
     ) -> Result<Digest, FetchError> {
+        let _lease = self.store.lease(DOWNLOADS_LEASE)?;
         let task = self.reporter.task("downloading", name);
         let slot = Digest::of(origin.to_string().as_bytes());
         let _lock = FileLock::exclusive(
@@ -207,19 +208,5 @@ impl<Progress: Fn(u64)> Read for Tee<'_, Progress> {
             }
         }
         Err(io::Error::other("the transfer failed"))
-    }
-}
-
-impl std::fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Url(url) => redacted(url).fmt(formatter),
-            Self::Conda { channel, file } => write!(formatter, "{channel}/{file}"),
-            Self::Debian { name, version, arch } => {
-                write!(formatter, "Debian's {name}:{arch} {version}")
-            }
-            Self::DebianSource { name } => write!(formatter, "Debian's source package {name}"),
-            Self::Git(remote) => remote.fmt(formatter),
-        }
     }
 }

@@ -2,11 +2,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{CONTENT_RANGE, HeaderMap, RANGE};
+use reqwest::header::{CONTENT_RANGE, HeaderMap, HeaderValue, RANGE, WWW_AUTHENTICATE};
 use url::Url;
 
 use super::login::{self, Login};
 use super::{ATTEMPTS, Net, NetError, pause, redacted};
+
+/// How many hosts in one chain of redirects may each ask for a login.
+const MOST_LOGINS: usize = 4;
 
 /// The bytes of a URL. A cut or stalled connection is taken up again where it stopped.
 pub struct Download<'a> {
@@ -93,20 +96,32 @@ impl<'a> Download<'a> {
             0 => client.get(url),
             _ => client.get(url).header(RANGE, format!("bytes={position}-")),
         };
-        let first = self
+        let mut response = self
             .net
             .send(&self.url, |client, url| get(client, url).headers(self.headers.clone()))?;
-        let is_refused = |response: &Response| {
-            matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
-        };
-        let asker = (first.status() == StatusCode::UNAUTHORIZED).then(|| first.url());
-        let Some(Login { user, password }) = asker.and_then(login::netrc) else { return Ok(first) };
-        // Errors name the URL that was asked for: one that it redirects to may hold a secret.
-        let second = self.net.send(&self.url, |client, _| {
-            get(client, first.url().clone()).basic_auth(&user, Some(&password))
-        })?;
-        Ok(if is_refused(&second) { first } else { second })
+        let mut answered = Vec::new();
+        while let Some(Login { user, password }) = login_asked_for(&response)
+            && !answered.contains(&response.url().origin())
+            && answered.len() < MOST_LOGINS
+        {
+            let asker = response.url().clone();
+            answered.push(asker.origin());
+            // Errors name the URL that was asked for: one that it redirects to may hold a secret.
+            response = self.net.send(&self.url, |client, _| {
+                get(client, asker.clone()).basic_auth(&user, Some(&password))
+            })?;
+        }
+        Ok(response)
     }
+}
+
+/// A host that wants a token, as a registry does, is left to the caller.
+fn login_asked_for(response: &Response) -> Option<Login> {
+    let challenge = response.headers().get(WWW_AUTHENTICATE).map(HeaderValue::as_bytes);
+    let wants_token =
+        challenge.is_some_and(|text| text.to_ascii_lowercase().starts_with(b"bearer"));
+    (response.status() == StatusCode::UNAUTHORIZED && !wants_token)
+        .then(|| login::netrc(response.url()))?
 }
 
 impl Read for Download<'_> {

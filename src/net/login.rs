@@ -21,7 +21,8 @@ pub(crate) fn read_settings(named: Option<String>, in_home: &str) -> Option<Stri
 
 /// A saved login is never sent in the clear over a network.
 pub fn netrc(url: &Url) -> Option<Login> {
-    let host = url.host_str().filter(|_| url.scheme() == "https" || super::is_loopback(url))?;
+    let host = url.host_str().filter(|_| url.scheme() == "https" || super::is_local(url))?;
+    let host = host.trim_matches(['[', ']']);
     netrc_entry(&read_settings(variable("NETRC"), ".netrc")?, host)
 }
 

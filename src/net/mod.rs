@@ -4,13 +4,15 @@ mod download;
 pub mod login;
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use hyper_util::client::proxy::matcher::Matcher;
 use miette::Diagnostic;
 use reqwest::StatusCode;
-use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::blocking::{Client, Request, RequestBuilder, Response};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap, RETRY_AFTER};
 use thiserror::Error;
 use url::{Host, Url};
 
@@ -20,6 +22,8 @@ pub const USER_AGENT: &str = concat!("ponypack/", env!("CARGO_PKG_VERSION"));
 
 /// Tries without progress before giving up.
 const ATTEMPTS: u32 = 4;
+/// In bytes a second.
+const SLOWEST_UPLOAD: u64 = 50_000;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -63,20 +67,36 @@ pub fn redacted(url: &Url) -> String {
     shown.into()
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
+/// Whether a request stays on this machine: it is for loopback, and no proxy takes it.
+pub fn is_local(url: &Url) -> bool {
+    let is_loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    }
+    };
+    let is_direct = |uri| Matcher::from_system().intercept(&uri).is_none();
+    is_loopback && redacted(url).parse().is_ok_and(is_direct)
 }
 
-/// A URL as it is, or a path that `place` puts on this machine.
-pub fn location(text: &str, place: impl FnOnce(&str) -> std::path::PathBuf) -> io::Result<Url> {
+/// A URL as it is, or a path that `place` puts on this machine. A mistyped URL is no path.
+pub fn location(text: &str, place: impl Fn(&str) -> PathBuf) -> io::Result<Url> {
     if text.contains("://") || text.starts_with("file:") {
         return Url::parse(text)
             .map_err(|error| io::Error::other(format!("a URL is malformed: {error}")));
+    }
+    let first = text.split('/').next().unwrap_or_default();
+    let is_host = text.contains('/')
+        && (first == "localhost"
+            || first.trim_matches('.').contains('.') && !first.starts_with('.'));
+    if (is_host || first.contains([':', '@']))
+        && !place(first).exists()
+        && !Path::new(text).is_absolute()
+    {
+        // The text is left out, since it may hold a login.
+        return Err(io::Error::other(
+            "an address lacks the `://` of its scheme; start a URL as in `https://`, or a path with `./`",
+        ));
     }
     Url::from_file_path(std::path::absolute(crate::os::expand_home(&place(text))?)?)
         .map_err(|()| io::Error::other(format!("`{text}` is not a path")))
@@ -115,7 +135,7 @@ impl Net {
         }
         let client = self.client()?;
         let outcome = retry(
-            || request(client, url.clone()).send(),
+            || client.execute(self.with_time_to_upload(request(client, url.clone()).build()?)),
             |outcome| match outcome {
                 Ok(response) => {
                     is_passing(response.status()).then(|| retry_after(response).unwrap_or_default())
@@ -127,6 +147,15 @@ impl Net {
         );
         outcome
             .map_err(|error| NetError::Request { url: redacted(url), source: error.without_url() })
+    }
+
+    /// The client's timeout covers the whole of an upload, so it grows with the size.
+    fn with_time_to_upload(&self, mut request: Request) -> Request {
+        let size = request.headers().get(CONTENT_LENGTH);
+        if let Some(size) = size.and_then(|size| size.to_str().ok()?.parse::<u64>().ok()) {
+            *request.timeout_mut() = Some(self.stall + Duration::from_secs(size / SLOWEST_UPLOAD));
+        }
+        request
     }
 
     /// Reads a URL from `offset` on, reconnecting where it was cut.

@@ -17,7 +17,7 @@ use serde::Serialize;
 use thiserror::Error;
 
 pub use naming::Naming;
-pub use receive::{ReceiveError, Received, Refusal, receive, vouch};
+pub use receive::{Examiner, ReceiveError, Received, Refusal, receive};
 pub use release::{Hashes, Packed, Request, pack};
 pub use trust::{Assurance, Trust};
 

@@ -7,12 +7,12 @@ use miette::Diagnostic;
 use thiserror::Error;
 use url::Url;
 
-use super::trust::{Assurance, Checksum, Trust, vouchers};
+use super::trust::{Assurance, Checksum, Trust, Vouchers, vouchers};
 use crate::events::{Reporter, Task, Unit};
 use crate::net::{Net, NetError, redacted};
 use crate::os;
 use crate::signing::SigningError;
-use crate::tree::{Access, Limits, Tree, TreeError, TreePath, TreeWriter};
+use crate::tree::{Access, Digest, Limits, Tree, TreeError, TreePath, TreeWriter};
 use crate::unpack::{self, UnpackError};
 
 #[derive(Debug, Error, Diagnostic)]
@@ -56,6 +56,12 @@ pub enum Refusal {
     Io(#[from] io::Error),
 }
 
+impl Refusal {
+    fn of(self, archive: &Url) -> ReceiveError {
+        ReceiveError { archive: shown(archive), cause: self }
+    }
+}
+
 #[derive(Debug)]
 pub struct Received {
     pub tree: Tree,
@@ -76,27 +82,43 @@ pub fn receive(
     let task = reporter.task("unpacking", file_name(archive));
     let received = unpack_checked(archive, trust, to, access, net, &task);
     drop(task);
-    let received = received.map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
+    let received = received.map_err(|cause| cause.of(archive))?;
     report(archive, &received.assurances, reporter);
     Ok(received)
 }
 
-/// Makes the checks of `receive` on `stream`, a download of `archive`. Any `writer` is filled in the
-/// same pass, and is to be trusted only after success.
-pub fn vouch(
-    archive: &Url,
-    stream: &mut dyn Read,
-    writer: Option<&TreeWriter>,
-    trust: &Trust,
-    net: &Net,
-    reporter: &Reporter,
-) -> Result<(), ReceiveError> {
-    let assurances = read_checked(archive, stream, writer, trust, net, |_| ())
-        .map_err(|cause| ReceiveError { archive: shown(archive), cause })?;
-    if !assurances.is_empty() {
-        report(archive, &assurances, reporter);
+/// The checks of `receive`, for an archive that the caller downloads.
+pub struct Examiner<'a> {
+    archive: &'a Url,
+    vouchers: Vouchers<'a>,
+}
+
+impl<'a> Examiner<'a> {
+    /// Fails if nothing vouches for the archive.
+    pub fn new(archive: &'a Url, trust: &'a Trust, net: &Net) -> Result<Self, ReceiveError> {
+        let vouchers = vouchers(archive, trust, net).map_err(|cause| cause.of(archive))?;
+        Ok(Self { archive, vouchers })
     }
-    Ok(())
+
+    /// The SHA-256 that the archive must have, if that is how it is checked.
+    pub fn sha256(&self) -> Option<Digest> {
+        self.vouchers.checksum.as_ref()?.sha256()
+    }
+
+    /// Any `writer` is filled in the same pass, and is to be trusted only after success.
+    pub fn read(
+        self,
+        stream: &mut dyn Read,
+        writer: Option<&TreeWriter>,
+        reporter: &Reporter,
+    ) -> Result<(), ReceiveError> {
+        let assurances = read_checked(stream, self.vouchers, writer, |_| ())
+            .map_err(|cause| cause.of(self.archive))?;
+        if !assurances.is_empty() {
+            report(self.archive, &assurances, reporter);
+        }
+        Ok(())
+    }
 }
 
 fn file_name(archive: &Url) -> String {
@@ -136,6 +158,7 @@ fn unpack_checked(
     net: &Net,
     task: &Task,
 ) -> Result<Received, Refusal> {
+    let vouchers = vouchers(archive, trust, net)?;
     let mut download = net.open(archive, 0)?;
     let folder = std::path::absolute(to)?.with_file_name("");
     fs_err::create_dir_all(&folder)?;
@@ -143,7 +166,7 @@ fn unpack_checked(
     let writer = TreeWriter::new(&aside.path().join("tree"), access)?;
     let size = download.size();
     let progress = |done| task.progress(done, size, Unit::Bytes);
-    let assurances = read_checked(archive, &mut download, Some(&writer), trust, net, progress)?;
+    let assurances = read_checked(&mut download, vouchers, Some(&writer), progress)?;
     let root = writer.root().to_owned();
     let (top, tree) = without_top(writer.finish()?)?;
     os::rename(&root.join(top), to)?;
@@ -151,14 +174,11 @@ fn unpack_checked(
 }
 
 fn read_checked(
-    archive: &Url,
     source: &mut dyn Read,
+    Vouchers { signature, checksum }: Vouchers<'_>,
     writer: Option<&TreeWriter>,
-    trust: &Trust,
-    net: &Net,
     progress: impl Fn(u64),
 ) -> Result<Vec<Assurance>, Refusal> {
-    let (signature, checksum) = vouchers(archive, trust, net)?;
     let mut stream = Watched { source, done: 0, progress, checksum, verifier: None };
     let mut assurances = Vec::new();
     std::thread::scope(|scope| {

@@ -47,22 +47,36 @@ impl fmt::Display for Assurance {
     }
 }
 
+/// What an archive is to be checked against.
+pub(super) struct Vouchers<'a> {
+    pub signature: Option<Signature<'a>>,
+    pub checksum: Option<Checksum>,
+}
+
+/// Comes before the archive's own download, since a server may take one request at a time.
 pub(super) fn vouchers<'a>(
     archive: &Url,
     trust: &'a Trust,
     net: &Net,
-) -> Result<(Option<Signature<'a>>, Option<Checksum>), Refusal> {
-    let signature = signature(archive, trust, net)?;
-    let checksum = match trust.sha256 {
-        Some(given) => Some(Checksum {
-            hasher: Hasher::Sha256(Sha256::new()),
-            wanted: given.0.into(),
-            assurance: Assurance::GivenHash,
-        }),
-        None if signature.is_some() => None,
-        None => checksum_beside(archive, net)?,
+) -> Result<Vouchers<'a>, Refusal> {
+    let gather = || {
+        let signature = signature(archive, trust, net)?;
+        let checksum = match trust.sha256 {
+            Some(given) => Some(Checksum {
+                hasher: Hasher::Sha256(Sha256::new()),
+                wanted: given.0.into(),
+                assurance: Assurance::GivenHash,
+            }),
+            None if signature.is_some() => None,
+            None => checksum_beside(archive, net)?,
+        };
+        Ok(Vouchers { signature, checksum })
     };
-    Ok((signature, checksum))
+    // A wrong address is the likelier cause, and the one to name.
+    gather().map_err(|refusal| match refusal {
+        Refusal::Net(NetError::Request { .. }) => refusal,
+        _ => net.open(archive, 0).err().map_or(refusal, Refusal::from),
+    })
 }
 
 /// With a trusted key, a missing signature must not pass: removing it would be all that a forger
@@ -126,6 +140,10 @@ pub(super) struct Checksum {
 }
 
 impl Checksum {
+    pub(super) fn sha256(&self) -> Option<Digest> {
+        self.wanted[..].try_into().ok().map(Digest)
+    }
+
     pub(super) fn update(&mut self, bytes: &[u8]) {
         match &mut self.hasher {
             Hasher::Sha256(hasher) => hasher.update(bytes),

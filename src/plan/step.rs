@@ -60,6 +60,20 @@ pub enum Origin {
     Git(crate::git::Remote),
 }
 
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Url(url) => crate::net::redacted(url).fmt(formatter),
+            Self::Conda { channel, file } => write!(formatter, "{channel}/{file}"),
+            Self::Debian { name, version, arch } => {
+                write!(formatter, "Debian's {name}:{arch} {version}")
+            }
+            Self::DebianSource { name } => write!(formatter, "Debian's source package {name}"),
+            Self::Git(remote) => remote.fmt(formatter),
+        }
+    }
+}
+
 /// Files of this machine, by their content.
 #[derive(Debug, Serialize)]
 pub struct Import {

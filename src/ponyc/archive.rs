@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use sha2::{Digest as _, Sha256};
 use url::Url;
 
 use super::catalogue::CATALOGUE;
@@ -16,11 +17,12 @@ use super::{Facts, PonycError, Spec};
 use crate::bundle::Pin;
 use crate::lock::LockError;
 use crate::net::redacted;
+use crate::os;
+use crate::pack::Examiner;
 use crate::plan::{Action, Assembly, Fetch, Item, Origin, Part, Step};
 use crate::session::{Session, SessionError};
-use crate::store::Record;
-use crate::tree::{Access, Digest, Tree, TreePath, TreeWriter};
-use crate::{os, pack};
+use crate::store::{Record, name_in};
+use crate::tree::{Access, Digest, Tree, TreePath, TreeWriter, map_file};
 
 const ARCHIVE: &str = "ponyc-archive";
 
@@ -53,25 +55,23 @@ impl Finder<'_> {
 
     /// Learns the hash of an archive that nothing pins yet, once something has vouched for it.
     pub(super) fn download(&self, url: &Url) -> Result<Digest, PonycError> {
-        let Session { store, fetcher, reporter, caches, .. } = self.session;
+        let Session { store, fetcher, reporter, .. } = self.session;
+        let examiner = Examiner::new(url, &self.trust, &fetcher.net).map_err(Box::new)?;
         // The entry's name is not known until the last byte, so the URL names a place meanwhile.
         let interim = unpacking(url, Digest::of(url.as_str().as_bytes()), None);
         let aside = store.stage(&store.lease(&interim.id())?, reporter)?;
-        // A cache may have all that is made from the archive, and then it is never unpacked.
-        let writer =
-            caches.urls.is_empty().then(|| TreeWriter::new(&aside.out(), Access::ReadOnly));
-        let (writer, refusal) = (writer.transpose()?, Cell::new(None));
+        let writer = match self.may_have_unpacked(url, examiner.sha256())? {
+            true => None,
+            false => Some(TreeWriter::new(&aside.out(), Access::ReadOnly)?),
+        };
+        let (examiner, verdict) = (Cell::new(Some(examiner)), Cell::new(None));
         let check = |stream: &mut dyn Read| {
-            let net = &fetcher.net;
-            refusal
-                .set(pack::vouch(url, stream, writer.as_ref(), &self.trust, net, reporter).err());
+            verdict.set(examiner.take().map(|one| one.read(stream, writer.as_ref(), reporter)));
             true
         };
         let sha256 = fetcher.download_unpinned(SOURCE, &Origin::Url(url.clone()), Some(&check));
         let sha256 = sha256.map_err(LockError::from)?;
-        if let Some(refusal) = refusal.take() {
-            return Err(Box::new(refusal).into());
-        }
+        verdict.take().expect("a download from its start passes its consumer").map_err(Box::new)?;
         let Some(writer) = writer else { return Ok(sha256) };
         let step = unpacking(url, sha256, None);
         let lease = store.lease(&step.id())?;
@@ -82,6 +82,22 @@ impl Finder<'_> {
             staging.commit(&step, Record::new(&step, &tree, None, vec![redacted(url)]), tree)?;
         }
         Ok(sha256)
+    }
+
+    /// Whether a cache or the store is likely to make unpacking needless.
+    fn may_have_unpacked(&self, url: &Url, announced: Option<Digest>) -> io::Result<bool> {
+        let Session { store, caches, .. } = self.session;
+        if !caches.urls.is_empty() {
+            return Ok(true);
+        }
+        let stored = Vec::from_iter(store.ids()?.into_iter().filter(|id| name_in(id) == ARCHIVE));
+        let sha256 = match (announced, url.scheme(), url.to_file_path()) {
+            (None, "file", Ok(file)) if !stored.is_empty() => {
+                Some(Digest(Sha256::digest(map_file(&file)?).into()))
+            }
+            _ => announced,
+        };
+        Ok(sha256.is_some_and(|sha256| stored.contains(&unpacking(url, sha256, None).id())))
     }
 }
 

@@ -43,6 +43,11 @@ pub enum PonycError {
     #[error("a SHA-256 is given, but no archive to check it against")]
     #[diagnostic(help("drop it, or name an archive with `--ponyc`"))]
     NothingToHash,
+    #[error("nothing pins {url}, so it must be asked each time, but the network is off")]
+    #[diagnostic(help(
+        "give its hash with `--sha256`, or name it in a manifest, whose lock pins it"
+    ))]
+    UnpinnedOffline { url: String },
     #[error("the compiler lacks `{}`", missing.display())]
     #[diagnostic(help("finish its build, or get a whole copy"))]
     Incomplete { missing: PathBuf },

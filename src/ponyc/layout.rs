@@ -43,10 +43,9 @@ pub(super) fn checkout_of(folder: &Path) -> Option<&Path> {
     (checkout == folder || folder.starts_with(checkout.join("build"))).then_some(checkout)
 }
 
-/// The checkout that `folder` is in, if a compiler has been built there.
-pub fn built_checkout_around(folder: &Path) -> Option<&Path> {
-    let checkout = folder.ancestors().find(|folder| is_checkout(folder))?;
-    (!Build::all_in(checkout).is_empty()).then_some(checkout)
+/// The checkout that `folder` is in, built or not.
+pub fn checkout_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| is_checkout(folder))
 }
 
 impl Layout {
@@ -86,6 +85,7 @@ impl Layout {
         for folder in ["bin", "lib", "include", "packages"] {
             layout.add_folder(folder, &root.join(folder))?;
         }
+        layout.add_license(root)?;
         if layout.files.contains_key("lib/libponyrt.lib") {
             return Ok(layout);
         }
@@ -132,10 +132,13 @@ impl Layout {
             layout.add(&format!("{include}/{header}"), checkout.join("src/common").join(header))?;
         }
         layout.add_folder("packages", &checkout.join("packages"))?;
-        if checkout.join("LICENSE").is_file() {
-            layout.add("share/ponypack/licenses/ponyc/LICENSE", checkout.join("LICENSE"))?;
-        }
+        layout.add_license(checkout)?;
         Ok(layout)
+    }
+
+    fn add_license(&mut self, top: &Path) -> Result<(), PonycError> {
+        let file = Some(top.join("LICENSE")).filter(|file| file.is_file());
+        file.map_or(Ok(()), |file| self.add("share/ponypack/licenses/ponyc/LICENSE", file))
     }
 
     fn add(&mut self, path: &str, source: PathBuf) -> Result<(), PonycError> {

@@ -13,7 +13,7 @@ use crate::session::{Session, SessionError};
 use crate::tree::{Digest, Tree};
 
 /// Raise it when the same files would give other answers.
-const READER: u32 = 2;
+const READER: u32 = 3;
 
 /// What `work` gives for `subject`, kept until `stamp` changes.
 pub(super) fn remember<T: Serialize + DeserializeOwned, E: From<io::Error>>(

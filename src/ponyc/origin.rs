@@ -100,6 +100,8 @@ impl Finder<'_> {
     fn pin_url(&self, url: &Url) -> Result<Digest, PonycError> {
         if let Some(given) = self.trust.sha256 {
             return Ok(given);
+        } else if self.session.project.path.is_none() && self.session.options.offline {
+            return Err(PonycError::UnpinnedOffline { url: redacted(url) });
         } else if self.session.project.path.is_none() {
             return self.download(url);
         }

@@ -42,10 +42,17 @@ impl Spec {
             _ => base.join(crate::os::expand_home(Path::new(text))?),
         };
         match fs_err::canonicalize(path) {
-            Ok(path) => Ok(Self::Path(path)),
+            Ok(path) => Ok(Self::Path(tree_of_program(&path).unwrap_or(&path).into())),
             Err(_) => Err(PonycError::BadSpec { text: text.into() }),
         }
     }
+}
+
+/// The program itself stands for the installed tree or the build that it is in.
+fn tree_of_program(path: &Path) -> Option<&Path> {
+    let is_program = path.is_file() && (path.ends_with("ponyc") || path.ends_with("ponyc.exe"));
+    let folder = path.parent().filter(|_| is_program)?;
+    if folder.ends_with("bin") { folder.parent() } else { Some(folder) }
 }
 
 impl fmt::Display for Spec {

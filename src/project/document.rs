@@ -89,6 +89,12 @@ impl Document {
         })
     }
 
+    /// A URL, or a path as `path` reads it.
+    pub fn location(&self, written: &Text) -> Result<url::Url, Box<Mistake>> {
+        crate::net::location(written.get_ref(), |path| self.path(path))
+            .map_err(|error| self.mistake(written.span(), error.to_string(), None))
+    }
+
     /// A path as a user writes it in this file: relative to the file, or from `~`.
     pub fn path(&self, written: &str) -> PathBuf {
         let path = crate::os::expand_home(Path::new(written)).unwrap_or_else(|_| written.into());

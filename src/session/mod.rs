@@ -91,8 +91,7 @@ impl Session {
         let lock_path = project.lock_path().unwrap_or_else(|| store.home().join("default.lock"));
         let pins = Pins::open(lock_path, project.path.is_some(), options.lock)?;
         let mut mirrors = options.mirrors.clone();
-        let locate =
-            |text: &Text| crate::net::location(text.get_ref(), |path| project.document.path(path));
+        let locate = |text: &Text| project.document.location(text).map_err(ProjectError::from);
         for mirror in &project.manifest.mirrors.files {
             mirrors.files.push(locate(mirror)?);
         }

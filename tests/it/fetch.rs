@@ -76,6 +76,25 @@ fn a_server_that_asks_for_a_login_gets_its_entry_in_netrc() {
 }
 
 #[test]
+fn each_host_behind_a_redirect_gets_a_saved_login_and_a_proxy_gets_none() {
+    let guarded = |answer: Box<dyn Fn() -> Reply + Send + Sync>| {
+        Server::start(move |request| match request.headers.contains_key("authorization") {
+            true => answer(),
+            false => Reply::status(401),
+        })
+    };
+    let storage = guarded(Box::new(|| Reply::ok(archive())));
+    let moved = storage.url.clone();
+    let world = at(&guarded(Box::new(move || Reply::status(302).header("Location", &moved))));
+    world.write("netrc", "machine 127.0.0.1 login me password right");
+    let mut build = world.command(["build", "thing"]);
+    let proxy = guarded(Box::new(|| Reply::ok(archive())));
+    assert_says(&fails(build.env("NETRC", "netrc").env("HTTP_PROXY", &proxy.url)), &["401"]);
+    ok(build.env("NO_PROXY", "127.0.0.1"));
+    assert_fetched(&world);
+}
+
+#[test]
 fn a_connection_that_is_cut_again_and_again_resumes() {
     let server =
         Server::start(|request| Reply { cut_at: Some(7000), ..Reply::ranged(request, &archive()) });

@@ -8,7 +8,6 @@ mod web;
 
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::blocking::{Body, RequestBuilder, Response};
@@ -105,10 +104,8 @@ fn with_file(request: RequestBuilder, file: &Path, size: u64) -> RequestBuilder 
     with_body(request, body, size)
 }
 
-/// The client's timeout would cover the whole upload, so this one grows with its size.
 fn with_body(request: RequestBuilder, body: impl Into<Body>, size: u64) -> RequestBuilder {
-    const SLOWEST_BYTES_PER_SECOND: u64 = 50_000;
-    request.body(body).timeout(Duration::from_secs(60 + size / SLOWEST_BYTES_PER_SECOND))
+    request.header(CONTENT_LENGTH, size).body(body)
 }
 
 struct Failing(Option<io::Error>);

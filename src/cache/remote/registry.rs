@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{CacheError, bad_url, credentials, read_document, successful};
 use crate::net::login::Login;
-use crate::net::{Net, NetError, is_loopback};
+use crate::net::{Net, NetError, is_local};
 
 pub struct Registry<'a> {
     net: &'a Net,
@@ -52,7 +52,7 @@ impl<'a> Registry<'a> {
             Url::parse(&format!("{scheme}://{host}/v2/{repository}/"))
                 .map_err(|error| bad_url(url, error))
         };
-        let base = with_scheme(if is_loopback(&with_scheme("https")?) { "http" } else { "https" })?;
+        let base = with_scheme(if is_local(&with_scheme("http")?) { "http" } else { "https" })?;
         Ok(Self { net, base, repository, grant: Mutex::default() })
     }
 
@@ -145,9 +145,7 @@ impl<'a> Registry<'a> {
         };
         let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
         let mut realm = realm
-            .filter(|realm| {
-                realm.scheme() == "https" || (is_loopback(realm) && is_loopback(&self.base))
-            })
+            .filter(|realm| realm.scheme() == "https" || (is_local(realm) && is_local(&self.base)))
             .ok_or(CacheError::Protocol("the registry names no token service with TLS"))?;
         let scope = format!(
             "repository:{}:{}",

@@ -160,6 +160,47 @@ fn a_host_that_a_redirect_leads_to_gets_its_own_login() {
 }
 
 #[test]
+fn an_upload_that_is_never_answered_times_out_after_four_tries() {
+    let project = Project::new();
+    project.world.manifest("[recipe.thing.write]\na = ''");
+    let server = Server::start(|request| {
+        if request.method == "PUT" {
+            std::thread::sleep(std::time::Duration::from_secs(20));
+        }
+        Reply::status(404)
+    });
+    assert_says(&fails(project.push(&server.url).args(["--timeout", "1"])), &["timed out"]);
+    assert_eq!(server.requests().iter().filter(|request| request.method == "PUT").count(), 4);
+}
+
+#[test]
+fn pushes_and_pulls_go_through_the_proxy() {
+    let project = Project::new();
+    let root = project.world.path("site");
+    // Nothing listens at the cache's own address.
+    let proxy = Server::start(move |request| {
+        let path = request.path.trim_start_matches("http://127.0.0.1:1").into();
+        Reply::folder(&Request { path, ..request.clone() }, &root)
+    });
+    for url in ["http://127.0.0.1:1/plain", "s3://bucket?endpoint=http://127.0.0.1:1"] {
+        ok(project.push(url).env("HTTP_PROXY", &proxy.url));
+        project.assert_served(project.pull(url).env("HTTP_PROXY", &proxy.url));
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs the test command's set-up")]
+fn a_cache_behind_a_private_authority_serves_only_when_that_is_named() {
+    let project = Project::new();
+    ok(&mut project.push("site"));
+    let server = Daemon::https(&project.world.path("site"));
+    let mut pull = project.pull(&format!("https://{}", server.address));
+    project.assert_passed_over(&mut pull, "certificate");
+    let mut pull = project.pull(&format!("https://{}", server.address));
+    project.assert_served(pull.env("SSL_CERT_FILE", server.authority()));
+}
+
+#[test]
 fn an_upload_that_lands_on_a_login_page_is_no_success() {
     let project = Project::new();
     let proxy = Server::start(|request| match &*request.path {

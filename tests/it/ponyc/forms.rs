@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ponypack::ponyc::{Facts, built_checkout_around};
+use ponypack::ponyc::Facts;
 use ponypack::signing::SecretKey;
 use ponypack::tree::Tree;
 
@@ -25,7 +25,8 @@ fn planned_compiler(world: &World, compiler: &str) -> String {
 fn version_and_arch_come_from_the_build_that_is_named() {
     let world = World::new();
     let root = checkout(&world, "ponyc", LLVM_22_COMMIT);
-    assert_eq!(built_checkout_around(&root), None);
+    let mut install = world.command(["install", "--prefix", "prefix"]);
+    assert_says(&fails(install.current_dir(root.join("src"))), &["no compiler has been built"]);
     let build = |version, arch, binary, output| {
         StandIn { version, arch, ..StandIn::default() }.build(&world, "ponyc", binary, output)
     };
@@ -42,7 +43,6 @@ fn version_and_arch_come_from_the_build_that_is_named() {
     assert_eq!(read("ponyc"), "0.69.1-abc x86-64 22.1.6");
     assert_eq!(read("ponyc/build/debug"), "0.69.1-debug native 22.1.6");
     assert_eq!(read("ponyc/build/build_traced"), "0.69.1-traced x86-64-v3 22.1.6");
-    assert_eq!(built_checkout_around(&root.join("packages/builtin")), Some(&*root));
 }
 
 #[test]
@@ -52,6 +52,10 @@ fn a_prefix_with_one_version_means_that_version() {
     assert_eq!(
         planned_compiler(&world, "prefix"),
         planned_compiler(&world, "prefix/lib/pony/0.69.1")
+    );
+    assert_eq!(
+        planned_compiler(&world, "prefix"),
+        planned_compiler(&world, "prefix/lib/pony/0.69.1/bin/ponyc")
     );
     StandIn::default().install(&world, "prefix/lib/pony/0.69.0");
     assert_says(
@@ -74,6 +78,9 @@ fn every_form_of_compiler_travels_with_its_licence() {
     world.write("source/LICENSE", "a fork's terms");
     StandIn::default().build(&world, "source", "build_release", "release");
     assert_eq!(licence("source"), "a fork's terms");
+    StandIn::default().install(&world, "tree");
+    world.write("tree/LICENSE", "a vendor's terms");
+    assert_eq!(licence("tree"), "a vendor's terms");
 }
 
 #[test]
@@ -154,6 +161,49 @@ fn an_unpinned_archive_is_unpacked_while_it_is_checked() {
     let (streamed, pinned) = (content(world.home.to_str().unwrap()), content("empty"));
     assert_eq!((streamed.1, pinned.1), (false, true));
     assert_eq!(streamed.0, pinned.0);
+}
+
+#[test]
+fn an_archive_that_the_store_has_is_not_unpacked_again() {
+    let (world, archive) = (bare(), StandIn::default().archive());
+    world.write("site/ponyc.tar", &archive);
+    world.write("site/ponyc.tar.sha256", sha256(&archive));
+    world.write("copy.tar", &archive);
+    world.ok(["lock", "--ponyc", "site/ponyc.tar"]);
+    let url = format!("{}/ponyc.tar", Server::folder(world.path("site")).url);
+    for compiler in ["copy.tar", &url] {
+        let mut lock = world.command(["lock", "--ponyc", compiler]);
+        ok(lock.env("PONYPACK_CHECKPOINT", "tree.write=eio"));
+    }
+}
+
+#[test]
+fn gc_spares_an_unpinned_download() {
+    let (world, archive) = (bare(), StandIn::default().archive());
+    world.write("ponyc.tar", archive);
+    let (gate, mut lock) = (world.path("gate"), world.command(["lock", "--ponyc", "ponyc.tar"]));
+    lock.env("PONYPACK_CHECKPOINT", format!("tree.write=hold:{}", gate.display()));
+    std::thread::scope(|scope| {
+        scope.spawn(|| ok(&mut lock));
+        wait_for(&gate);
+        let removed = world.command(["gc", "--all"]).output().unwrap().stdout;
+        fs::remove_file(&gate).unwrap();
+        assert_eq!(String::from_utf8_lossy(&removed), "");
+    });
+}
+
+#[test]
+fn the_checksum_is_asked_for_before_the_archive_and_a_url_needs_a_pin_offline() {
+    let (world, archive) = (World::new(), StandIn::default().archive());
+    world.write("site/ponyc.tar", &archive);
+    world.write("site/ponyc.tar.sha256", sha256(&archive));
+    let server = Server::folder(world.path("site"));
+    let url = format!("{}/ponyc.tar", server.url);
+    assert_says(&world.fails(["lock", "--offline", "--ponyc", &url]), &["`--sha256`"]);
+    world.manifest(BARE);
+    world.ok(["lock", "--ponyc", &url]);
+    let asked = Vec::from_iter(server.requests().into_iter().map(|request| request.path));
+    assert_eq!(asked, ["/ponyc.tar.sha256", "/ponyc.tar"]);
 }
 
 #[test]
