@@ -27,6 +27,7 @@ pub mod platform;
 pub mod ponyc;
 pub mod prefix;
 pub mod project;
+pub mod repair;
 pub mod sandbox;
 pub mod scratch;
 pub mod session;

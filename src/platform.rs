@@ -180,3 +180,12 @@ impl Platform {
             .map_or_else(|| Self::named(&format!("{ARCH}-{OS}")), Ok)
     }
 }
+
+/// The first character of `path` for which ponyc silently leaves it out of its link paths.
+pub fn dropped_character(path: &std::path::Path) -> Option<char> {
+    let dropped = |character: &char| {
+        "\t\r\n\"'`;$|&<>%*?[]{}".contains(*character)
+            || (std::env::consts::OS != "windows" && "()".contains(*character))
+    };
+    path.to_string_lossy().chars().find(dropped)
+}

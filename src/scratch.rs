@@ -14,7 +14,7 @@ use signal_hook::flag;
 use tempfile::TempDir;
 
 use crate::os;
-use crate::ponyc::dropped_character;
+use crate::platform::dropped_character;
 
 const POLL: Duration = Duration::from_millis(2);
 /// Used where ponyc could not link from the user's own temporary folder.

@@ -4,7 +4,8 @@ use miette::{IntoDiagnostic, Result, bail};
 use serde_json::json;
 
 use super::args::BundleArgs;
-use super::{Context, lines};
+use super::{Context, check_outside_store, lines};
+use crate::plan::Action;
 use crate::store::Store;
 
 /// Build the bundle, check it, print its store path and link ./result
@@ -51,6 +52,11 @@ impl Build {
             executor.check(&step)?;
             context.reporter.note("a second build gave the same bytes");
         }
+        if let Some(bar) = session.store.bar_to_linking()
+            && matches!(&step.action, Action::Bundle(bundle) if bundle.description.ponyc.is_some())
+        {
+            context.reporter.warn(format!("{bar}: use `install`, or another `PONYPACK_HOME`"));
+        }
         session.store.link(&entry, &link).into_diagnostic()?;
         context.print(
             &json!({ "path": entry.path(), "link": link, "record": entry.record }),
@@ -68,14 +74,7 @@ fn check_place(link: &Path) -> Result<()> {
             link.display()
         );
     }
-    if std::path::absolute(link).is_ok_and(|link| link.parent().is_some_and(Store::is_within_entry))
-    {
-        bail!(
-            help = "leave `result`, or choose another place with `--out-link`",
-            "`{}` would lie in a store entry, which must not change",
-            link.display()
-        );
-    }
+    check_outside_store(&Path::new(".").join(link).with_file_name(""))?;
     if let Some(folder) = link.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
         bail!(
             help = "create it, or choose another place with `--out-link`",

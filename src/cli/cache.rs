@@ -3,7 +3,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::args::{BundleArgs, location};
 use super::key::{self, SignArgs};
-use super::{Context, lines};
+use super::{Context, check_outside_store, lines};
 use crate::cache::{Pushed, Reach, connect, publish};
 use crate::net::redacted;
 
@@ -39,6 +39,9 @@ impl Cache {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let Action::Push(push) = self.action;
         let url = location(&push.url).into_diagnostic()?;
+        if let ("file", Ok(folder)) = (url.scheme(), url.to_file_path()) {
+            check_outside_store(&folder)?;
+        }
         let key = match (push.sign.load()?, key::own_key(context)?) {
             (Some(key), _) => key,
             (None, own) if own.exists() => key::load(&own.to_string_lossy())?,

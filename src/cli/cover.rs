@@ -2,11 +2,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use miette::{Context as _, IntoDiagnostic, Result};
+use miette::{Context as _, IntoDiagnostic, Result, bail};
 
-use super::Context;
 use super::args::BundleArgs;
 use super::prefix::PrefixArgs;
+use super::{Context, check_outside_store};
 use crate::cover::{self, Outcome, Request};
 use crate::os;
 
@@ -72,6 +72,8 @@ impl Cover {
             divert_output: context.global.json,
         };
         request.check()?;
+        self.lcov.iter().chain(&self.html).try_for_each(|place| check_outside_store(place))?;
+        self.lcov.as_deref().map(check_tracefile).transpose()?;
         // The entry's lease keeps `gc` away until the run is over.
         let entry;
         let folder = match self.folder {
@@ -110,6 +112,22 @@ impl Cover {
         report.require(self.fail_under.unwrap_or(0.0))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Whoever takes `--lcov` for a switch would otherwise lose the source file after it.
+fn check_tracefile(file: &Path) -> Result<()> {
+    let holds_other_text = file.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+        && fs_err::read(file).is_ok_and(|text| {
+            !(text.is_empty() || text.starts_with(b"TN:") || text.starts_with(b"SF:"))
+        });
+    if holds_other_text || file.is_dir() || file == Path::new("-") {
+        bail!(
+            help = "give `--lcov` a new file such as `lcov.info`, or `/dev/stdout`",
+            "`{}` is not a tracefile, so it is left alone",
+            file.display()
+        );
+    }
+    Ok(())
 }
 
 /// Not by rename, so that the file may be `/dev/stdout` or a link.

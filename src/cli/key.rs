@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use miette::Result;
+use miette::{Result, bail};
 use serde_json::json;
 
-use super::Context;
+use super::{Context, check_outside_store};
 use crate::signing::{PASSWORD_VARIABLE, SecretKey};
 
 /// Manage the key that signs caches and archives
@@ -26,6 +26,10 @@ impl Key {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let Action::Generate { file } = self.action;
         let secret = file.map_or_else(|| own_key(context), Ok)?;
+        if secret.is_dir() || secret.to_string_lossy().ends_with(std::path::is_separator) {
+            bail!(help = "name the key's file", "`{}` is a folder", secret.display());
+        }
+        check_outside_store(&secret)?;
         let (key, public) = (SecretKey::generate()?, secret.with_added_extension("pub"));
         key.save(&secret, &public)?;
         context.reporter.note(format!(

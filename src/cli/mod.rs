@@ -18,10 +18,11 @@ mod verify;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use miette::{IntoDiagnostic, MietteHandlerOpts, Result, miette};
+use miette::{IntoDiagnostic, MietteHandlerOpts, Result, WrapErr, bail, miette};
 use serde::Serialize;
 
 use crate::events::Reporter;
@@ -146,11 +147,23 @@ impl Context {
     }
 }
 
+/// For every place that a command is told to write to.
+fn check_outside_store(path: &Path) -> Result<()> {
+    if Store::is_within_entry(path) {
+        bail!(
+            help = "choose a place outside `result` and the store",
+            "`{}` lies in a store entry, which must not change",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
 /// Writes to standard output, where a reader that has seen enough is no failure.
 fn emit(bytes: &[u8]) -> Result<()> {
     match io::stdout().write_all(bytes) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.into_diagnostic(),
+        outcome => outcome.into_diagnostic().wrap_err("cannot write to standard output"),
     }
 }
 

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use miette::Result;
+use miette::{IntoDiagnostic, Result};
 
 use super::args::BundleArgs;
 use super::key::SignArgs;
-use super::{Context, lines};
+use super::{Context, check_outside_store, lines};
 use crate::pack::{Format, Naming, Request, pack};
 use crate::store::Store;
 
@@ -31,6 +31,7 @@ pub struct Pack {
 
 impl Pack {
     pub(super) fn run(self, context: &Context) -> Result<()> {
+        check_outside_store(&self.out)?;
         let key = self.sign.load()?;
         let (bundle, built) = match self.existing {
             Some(folder) => (folder, None),
@@ -49,6 +50,9 @@ impl Pack {
             naming: self.ponyup.map_or(Naming::Own, |distribution| Naming::Ponyup { distribution }),
             key: key.as_ref(),
         };
+        // Each run clears away the unfinished archives that it finds.
+        let lock = |store: Store| store.lock_folder(&self.out, &context.reporter);
+        let _alone = context.store().ok().map(lock).transpose().into_diagnostic()?;
         let packed = pack(&request, &context.reporter)?;
         context
             .print(&packed, lines(packed.iter().map(|packed| packed.archive.display().to_string())))

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use miette::{IntoDiagnostic, Result, bail};
 use serde_json::json;
 
-use super::Context;
 use super::args::BundleArgs;
+use super::{Context, check_outside_store};
 use crate::lock::Mode;
 use crate::plan::{Action, Step};
 use crate::platform::Platform;
@@ -26,7 +26,8 @@ pub struct Init {
 impl Init {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let path = context.global.manifest.clone().unwrap_or(self.folder.join(MANIFEST_NAME));
-        if path.exists() {
+        check_outside_store(&path)?;
+        if path.symlink_metadata().is_ok() {
             bail!(help = "edit it, or remove it first", "`{}` already exists", path.display());
         }
         fs_err::create_dir_all(path.parent().unwrap_or(&self.folder)).into_diagnostic()?;
@@ -37,7 +38,8 @@ impl Init {
             context,
             Options { manifest: Some(path.clone()), ..context.options() },
             &BundleArgs::default(),
-        )?;
+        )
+        .inspect_err(|_| drop(fs_err::remove_file(&path)))?;
         context.print(&json!({ "manifest": path, "lock": session.pins.path() }), path.display())
     }
 }

@@ -6,9 +6,8 @@ use serde_json::json;
 use super::args::BundleArgs;
 use super::prefix::PrefixArgs;
 use super::{Context, lines};
-use crate::bundle::Inventory;
 use crate::doctor::{Finding, Verdict, examine};
-use crate::events::bullets;
+use crate::repair::{Repaired, repair};
 use crate::session::Session;
 use crate::store::upkeep::{Damage, Effect, Sweep};
 
@@ -54,41 +53,23 @@ pub struct Repair {
 impl Repair {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let session = context.session()?;
-        let store = &session.store;
-        let damaged = store.discard_damaged(&context.reporter).into_diagnostic()?;
-        let mut report: Vec<String> = damaged
-            .iter()
-            .map(|Damage { id, problems }| format!("discarded {id}:\n{problems}"))
-            .collect();
-        let build = || session.bundle(&self.bundle.choices());
-        if damaged.iter().any(|damage| damage.id.ends_with("-bundle")) {
-            report.push(format!("built {}", build()?.id()));
-        }
-
-        let (prefix, mut mended) = (self.prefix.open(context)?, Vec::new());
-        let mut outcome = Ok(());
-        if !prefix.list()?.is_empty() {
-            let supply = |name: &str| {
-                let is_wanted = |entry: &crate::store::Entry| {
-                    Inventory::read(&entry.path()).is_ok_and(|inventory| inventory.name() == name)
-                };
-                let stored = store
-                    .ids()
-                    .ok()?
-                    .into_iter()
-                    .filter(|id| id.ends_with("-bundle"))
-                    .filter_map(|id| store.entry(&store.lease(&id).ok()?));
-                stored.chain(std::iter::once_with(build).flatten()).find(is_wanted)
-            };
-            outcome = prefix.lock()?.repair(supply, |name, damage| {
-                report.push(format!("mended {name}:\n{}", bullets(damage)));
-                mended.push(name.to_owned());
-            });
-        }
+        let prefix = self.prefix.open(context)?;
+        let (Repaired { discarded, built, mended }, outcome) =
+            repair(&session, &self.bundle.choices(), &prefix)?;
+        let report = Vec::from_iter(
+            (discarded
+                .iter()
+                .map(|Damage { id, problems }| format!("discarded {id}:\n{problems}")))
+            .chain(built.iter().map(|id| format!("built {id}")))
+            .chain(
+                mended.iter().map(|Damage { id, problems }| format!("mended {id}:\n{problems}")),
+            ),
+        );
+        let mended = Vec::from_iter(mended.into_iter().map(|damage| damage.id));
         if report.is_empty() && outcome.is_ok() {
             context.reporter.note("nothing is damaged");
         }
-        context.print(&json!({ "discarded": damaged, "mended": mended }), lines(report))?;
+        context.print(&json!({ "discarded": discarded, "mended": mended }), lines(report))?;
         Ok(outcome?)
     }
 }

@@ -26,7 +26,7 @@ impl Choice {
         standard_library: &Path,
     ) -> Result<Self, CoverError> {
         let main = &program.packages[0];
-        let standard_library = fs_err::canonicalize(standard_library)?;
+        let standard_library = crate::os::real_path(standard_library)?;
         let mut named = vec![main.folder.clone()];
         for name in &request.include {
             let folder = program
@@ -45,9 +45,13 @@ impl Choice {
         Ok(Self {
             named,
             standard_library,
-            current: fs_err::canonicalize(".")?,
+            current: crate::os::real_path(Path::new("."))?,
             not_excluded: Selection::new(&[""; 0], &exclude)?,
-            excluded_paths: request.exclude.iter().flat_map(fs_err::canonicalize).collect(),
+            excluded_paths: request
+                .exclude
+                .iter()
+                .flat_map(|path| crate::os::real_path(path.as_ref()))
+                .collect(),
         })
     }
 

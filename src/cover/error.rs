@@ -25,6 +25,12 @@ pub enum CoverError {
     ))]
     Incomplete { missing: PathBuf },
 
+    #[error("ponyc cannot link from `{}`, since that path holds {character:?}", .bundle.display())]
+    #[diagnostic(help(
+        "install the toolchain under a plain `--prefix`, or set another `PONYPACK_HOME`"
+    ))]
+    DroppedPath { bundle: PathBuf, character: char },
+
     #[error("there is no package `{}`", .name.display())]
     #[diagnostic(help("name a folder of `.pony` files, or a package on ponyc's search path"))]
     NoPackage { name: PathBuf },

@@ -88,7 +88,7 @@ impl Program {
         }
         bases
             .iter()
-            .filter_map(|base| base.join(name).canonicalize().ok())
+            .filter_map(|base| crate::os::real_path(&base.join(name)).ok())
             .find(|folder| folder.is_dir())
     }
 

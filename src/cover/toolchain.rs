@@ -10,7 +10,8 @@ use super::conditions::Conditions;
 use super::flags::Flags;
 use super::program::Package;
 use crate::bundle::Inventory;
-use crate::platform::Platform;
+use crate::os;
+use crate::platform::{Platform, dropped_character};
 use crate::scratch::{Capture, Captured};
 
 pub struct Toolchain<'a> {
@@ -32,7 +33,10 @@ impl<'a> Toolchain<'a> {
     pub fn open(bundle: &Path, flags: &'a Flags<'a>) -> Result<Self, CoverError> {
         let description = Inventory::read(bundle)?.description;
         let target = Platform::named(flags.last("triple").unwrap_or(&description.host))?;
-        let root = fs_err::canonicalize(bundle)?;
+        let root = os::real_path(bundle)?;
+        if let Some(character) = dropped_character(&root) {
+            return Err(CoverError::DroppedPath { bundle: root, character });
+        }
         // The copy beside ponyc's runtime is a linker script; this one is the archive.
         let name = if target.os == "macos" {
             "libclang_rt.profile_osx.a"

@@ -77,7 +77,12 @@ pub fn examine(session: Result<Session, SessionError>, prefix: &Prefix) -> Vec<F
                     .as_ref()
                     .map_or("the embedded one".into(), |path| path.display().to_string()),
             ),
-            Finding::fine("store", session.store.home().display()),
+            match session.store.bar_to_linking() {
+                None => Finding::fine("store", session.store.home().display()),
+                Some(bar) => {
+                    Finding::limited("store", bar, "use `install`, or another `PONYPACK_HOME`")
+                }
+            },
             isolation(&session).unwrap_or_else(|error| Finding::broken("isolation", &error)),
         ]),
         Err(error) => findings.push(Finding::broken("set-up", &error)),

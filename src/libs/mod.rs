@@ -17,8 +17,8 @@ use crate::events::bullets;
 use crate::plan::{PlanError, Step};
 use crate::ponyc::{follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
-use crate::store::{Entry, FileLock};
-use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError};
+use crate::store::Entry;
+use crate::tree::{Access, Difference, Selection, Tree, TreeError};
 use crate::{checkpoint, os};
 
 const LIBS: &str = "build/libs";
@@ -30,7 +30,9 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Error, Diagnostic)]
 pub enum LibsError {
     #[error("`{}` is not a ponyc checkout", path.display())]
-    #[diagnostic(help("name the folder that holds ponyc's `VERSION` and `lib/CMakeLists.txt`"))]
+    #[diagnostic(help(
+        "name the folder that holds ponyc's `VERSION`, `src/libponyc` and `src/libponyrt`"
+    ))]
     NotACheckout { path: PathBuf },
     #[error("the checkout pins LLVM commit {commit}, whose version ponypack does not know")]
     #[diagnostic(help(
@@ -123,11 +125,8 @@ pub fn choose(session: &Session, choices: &Choices, checkout: &Path) -> Result<C
 pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Filled, LibsError> {
     let Choice { steps: [libs, crt], llvm_version, differences } =
         choose(session, choices, checkout)?;
-    let checkout = fs_err::canonicalize(checkout)?;
-    let lock = session
-        .store
-        .lock_path(&format!("{}.checkout", Digest::of(checkout.as_os_str().as_encoded_bytes())));
-    let _lock = FileLock::exclusive(&lock, "this checkout", &session.reporter)?;
+    let checkout = os::real_path(checkout)?;
+    let _lock = session.store.lock_folder(&checkout, &session.reporter)?;
     let path = checkout.join(LIBS);
     let (old, is_whole) = examine(&path)?;
 

@@ -135,6 +135,6 @@ impl Pins {
             on_disk.and_then(|document| Lock::parse(&document).ok()).unwrap_or_default();
         merged.pins.extend(current.pins.clone());
         merged.commits.extend(current.commits.clone());
-        crate::os::write_atomically(&self.path, merged.to_toml().as_bytes())
+        crate::os::write_atomically(&crate::os::resolved(&self.path), merged.to_toml().as_bytes())
     }
 }

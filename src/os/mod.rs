@@ -34,6 +34,17 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     Ok(dunce::simplified(&fs_err::canonicalize(path)?).into())
 }
 
+/// The same for a path whose end need not exist yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let from = |known: &Path| {
+        let mut real = real_path(known).ok()?;
+        real.extend(path.strip_prefix(known).ok()?);
+        Some(real)
+    };
+    path.ancestors().find_map(from).unwrap_or(path.clone())
+}
+
 /// Expands a leading `~`, which a shell leaves alone after `=` and which a file may hold.
 pub fn expand_home(path: &Path) -> io::Result<PathBuf> {
     let Ok(rest) = path.strip_prefix("~") else { return Ok(path.into()) };
@@ -98,16 +109,4 @@ pub fn write_atomically_from(path: &Path, content: &mut impl io::Read) -> io::Re
     set_mode(aside.path(), 0o644)?;
     aside.as_file().sync_data()?;
     rename(aside.path(), path)
-}
-
-/// The headers and libraries that ponyc links against where it has no sysroot.
-pub fn system_sdk() -> Option<std::path::PathBuf> {
-    match std::env::consts::OS {
-        "macos" => {
-            let shown = std::process::Command::new("xcrun").arg("--show-sdk-path").output().ok()?;
-            shown.status.success().then(|| String::from_utf8_lossy(&shown.stdout).trim_end().into())
-        }
-        "freebsd" => Some("/".into()),
-        _ => None,
-    }
 }

@@ -65,10 +65,7 @@ pub fn pack(request: &Request<'_>, reporter: &Reporter) -> Result<Vec<Packed>, P
         .into_iter()
         .map(|format| request.naming.names(&inventory, format))
         .collect::<Result<Vec<_>, _>>()?;
-    let out = std::path::absolute(request.out)?;
-    let existing =
-        out.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
-    if existing.starts_with(request.bundle.canonicalize()?) {
+    if os::resolved(request.out).starts_with(os::real_path(request.bundle)?) {
         return Err(PackError::OutInBundle { out: request.out.into() });
     }
     fs_err::create_dir_all(request.out)?;

@@ -98,7 +98,13 @@ impl<'a> Planner<'a> {
         let definitions = &self.cookbook.definitions;
         let definition = definitions.get(name).ok_or_else(|| PlanError::Unknown {
             name: name.into(),
-            help: suggestion(name, definitions.keys().map(String::as_str)),
+            help: suggestion(
+                name,
+                definitions
+                    .keys()
+                    .map(String::as_str)
+                    .chain(self.trail.is_empty().then_some("bundle")),
+            ),
         })?;
         let refuse = |message: String, help: &str| {
             definition.document.mistake(definition.span.clone(), message, Some(help.into()))

@@ -93,15 +93,6 @@ pub struct Summary {
     pub cpu: Option<String>,
 }
 
-/// The first character of `path` for which ponyc silently leaves it out of its link paths.
-pub fn dropped_character(path: &Path) -> Option<char> {
-    let dropped = |character: &char| {
-        "\t\r\n\"'`;$|&<>%*?[]{}".contains(*character)
-            || (std::env::consts::OS != "windows" && "()".contains(*character))
-    };
-    path.to_string_lossy().chars().find(dropped)
-}
-
 /// Adds the chosen compiler, if there is one, and fits the rest of the setting to it.
 pub(crate) fn attach(
     session: &Session,
@@ -220,10 +211,10 @@ pub(crate) fn attach(
 pub(crate) fn manifests_checkout(session: &Session, choice: &Choice) -> Option<PathBuf> {
     let from = session.project.manifest.ponyc.from.as_ref().filter(|_| choice.from.is_none())?;
     // A build folder need not exist yet.
-    let named = session.project.document.path(from);
-    let existing = named.ancestors().find_map(|folder| fs_err::canonicalize(folder).ok())?;
+    let named = crate::os::resolved(&session.project.document.path(from));
     let is_path = !matches!(Spec::parse(from, Path::new(".")), Ok(Spec::Release(_) | Spec::Url(_)));
-    checkout_of(&existing).filter(|_| is_path && existing.is_dir()).map(Path::to_owned)
+    let existing = named.ancestors().find(|folder| folder.exists())?;
+    checkout_of(existing).filter(|_| is_path && existing.is_dir()).map(Path::to_owned)
 }
 
 /// The compiler's own bytes say which LLVM it has, whatever `build/libs` holds by now.

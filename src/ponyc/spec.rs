@@ -41,7 +41,7 @@ impl Spec {
             Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
             _ => base.join(crate::os::expand_home(Path::new(text))?),
         };
-        match fs_err::canonicalize(path) {
+        match crate::os::real_path(&path) {
             Ok(path) => Ok(Self::Path(tree_of_program(&path).unwrap_or(&path).into())),
             Err(_) => Err(PonycError::BadSpec { text: text.into() }),
         }

@@ -2,7 +2,8 @@
 
 use super::{Prefix, PrefixError};
 use crate::bundle::Description;
-use crate::platform::Platform;
+use crate::os;
+use crate::platform::{Platform, dropped_character};
 use crate::ponyc::Libc;
 use crate::store::Store;
 
@@ -13,13 +14,14 @@ impl Prefix {
             return Err(PrefixError::InStore { prefix: self.root.clone() });
         }
         // ponyc sees its own path with links resolved.
-        let real = self.place.ancestors().filter(|_| !self.is_staged()).find_map(|known| {
-            Some(known.canonicalize().ok()?.join(self.place.strip_prefix(known).ok()?))
-        });
-        let on_windows = Platform::current().is_ok_and(|platform| platform.os == "windows");
-        let prefix = real.filter(|_| !on_windows).unwrap_or(self.place.clone());
-        let found = crate::ponyc::dropped_character(&prefix);
-        found.map_or(Ok(()), |character| Err(PrefixError::DroppedPath { prefix, character }))
+        let prefix = if self.is_staged() { self.place.clone() } else { os::resolved(&self.place) };
+        if let Some(character) = dropped_character(&prefix) {
+            return Err(PrefixError::DroppedPath { prefix, character });
+        }
+        match std::env::join_paths([&prefix]) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(PrefixError::Unlistable { prefix }),
+        }
     }
 
     /// Fails if the bundle's programs could not run here. A staged prefix is for another machine.

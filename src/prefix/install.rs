@@ -64,7 +64,7 @@ impl Locked<'_> {
     pub fn repair(
         &mut self,
         supply: impl Fn(&str) -> Option<Entry>,
-        mut mended: impl FnMut(&str, &[Difference]),
+        mut mended: impl FnMut(&str, &str),
     ) -> Result<(), PrefixError> {
         let mut outcome = Ok(());
         for name in &self.state.versions {
@@ -81,13 +81,20 @@ impl Locked<'_> {
                     continue;
                 };
                 let tree = Inventory::read(&source.path())?.tree;
-                mended(name, &self.mend(name, &source.path(), &tree)?);
+                mended(name, &bullets(&self.mend(name, &source.path(), &tree)?));
             }
         }
-        if let Some(active) =
-            self.prefix.active().filter(|active| self.state.versions.contains(active))
-        {
-            self.prefix.activate(&active)?;
+        match self.prefix.active().filter(|active| self.prefix.folder(active).exists()) {
+            Some(active) if self.state.versions.contains(&active) => {
+                self.prefix.activate(&active)?
+            }
+            Some(_) => {}
+            None => {
+                if let Some(name) = self.successor("") {
+                    self.prefix.activate(&name)?;
+                    mended(&name, "- no version was active");
+                }
+            }
         }
         outcome
     }
@@ -132,9 +139,13 @@ impl Locked<'_> {
             {
                 return Err(PrefixError::NotOurs { path: link });
             }
+            let place = path.under(&folder);
+            if place.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+                return Err(PrefixError::NotOurs { path: place });
+            }
             os::create_public_folders(&folder.join(path.ancestors().last().unwrap_or_default()))?;
             checkpoint::reach("install.mend")?;
-            os::rename(&path.under(&aside), &path.under(&folder))?;
+            os::rename(&path.under(&aside), &place)?;
         }
         self.stamp(name)?;
         Ok(damage)

@@ -35,6 +35,9 @@ pub enum PrefixError {
     #[error("ponyc would not find its runtime under `{}`: it drops any link path that holds {character:?}", prefix.display())]
     #[diagnostic(help("choose a prefix without that character"))]
     DroppedPath { prefix: PathBuf, character: char },
+    #[error("`{}` holds the character that parts a `PATH` and a program's RUNPATH", prefix.display())]
+    #[diagnostic(help("choose a prefix without `:`"))]
+    Unlistable { prefix: PathBuf },
     #[error("`{}` lies in the store, where `gc` and `repair` would delete it", prefix.display())]
     #[diagnostic(help("choose a prefix outside `result` and ponypack's home"))]
     InStore { prefix: PathBuf },
@@ -66,6 +69,9 @@ pub enum PrefixError {
     #[error("`{name}` holds files that ponypack did not install:\n{files}")]
     #[diagnostic(help("move or delete them, then try again"))]
     ForeignFiles { name: String, files: String },
+    #[error("`{}` has lost its inventory, so its files cannot be told from yours", folder.display())]
+    #[diagnostic(help("run `ponypack repair` first, or delete that folder yourself"))]
+    Unlisted { folder: PathBuf },
     #[error("`{name}` is damaged, and the store cannot supply it:\n{problems}")]
     #[diagnostic(help("install it again the way it was installed"))]
     Irreparable { name: String, problems: String },
@@ -195,11 +201,15 @@ impl Locked<'_> {
         Ok(name)
     }
 
-    /// Removes a version. If it is active, the one that was active before takes its place.
+    /// Removes a version. If it is active, the one that was active before takes its place, or
+    /// failing that another.
     pub fn uninstall(&mut self, wanted: &str) -> Result<String, PrefixError> {
         let (name, prefix) = (self.find(wanted)?, self.prefix);
         let folder = prefix.folder(&name);
-        let ours = Inventory::read(&folder)?.tree;
+        let ours = match Inventory::read(&folder) {
+            Err(BundleError::NoInventory { .. }) => return Err(PrefixError::Unlisted { folder }),
+            inventory => inventory?.tree,
+        };
         let present = Tree::list(&folder, &Selection::default())?
             .into_iter()
             .filter(|(_, metadata)| !metadata.is_dir());
@@ -211,8 +221,11 @@ impl Locked<'_> {
             return Err(PrefixError::ForeignFiles { name, files: bullets(&foreign) });
         }
         if prefix.active().as_ref() == Some(&name) {
-            match self.earlier() {
-                Some(earlier) => prefix.activate(&earlier)?,
+            match self.earlier().or_else(|| self.successor(&name)) {
+                Some(next) => {
+                    prefix.activate(&next)?;
+                    prefix.reporter.note(format!("`{next}` is active now"));
+                }
                 None => prefix.deactivate()?,
             }
         }
@@ -257,6 +270,14 @@ impl Locked<'_> {
             .iter()
             .position(|name| Some(name) == self.prefix.active().as_ref())?;
         self.state.history[..position].last().cloned()
+    }
+
+    /// The version to activate when `gone` cannot be: the last one used, of those with a compiler
+    /// if there are any.
+    fn successor(&self, gone: &str) -> Option<String> {
+        let State { versions, history, .. } = &self.state;
+        let others = versions.iter().chain(history).filter(|name| *name != gone);
+        others.max_by_key(|name| activate::has_compiler(&self.prefix.folder(name))).cloned()
     }
 
     /// Activates a version as the newest in the history. The history is written first, and is

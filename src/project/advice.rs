@@ -21,6 +21,10 @@ pub(super) fn explain(message: &str, written: &str, line: &str) -> (String, Opti
         Some("u32" | "u64" | "usize") if is_mistyped => {
             ("this must be a whole number", "write it without quotes or dots".into())
         }
+        Some(wanted) if is_mistyped && (wanted == "a map" || wanted.starts_with("struct ")) => (
+            "this must be a table",
+            "write its name in brackets, with its keys on the lines below".into(),
+        ),
         _ if is_mistyped => return (message.into(), None),
         _ => match slip(message, line) {
             Some(help) => (message, help),

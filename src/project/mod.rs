@@ -31,7 +31,9 @@ pub enum ProjectError {
     #[diagnostic(transparent)]
     Mistake(#[from] Box<Mistake>),
     #[error("there is no manifest `{}`", path.display())]
-    #[diagnostic(help("check `--manifest`, or write one with `ponypack init`"))]
+    #[diagnostic(help(
+        "check `--manifest` and any link of that name, or write one with `ponypack init`"
+    ))]
     Absent { path: PathBuf },
     #[error("`{}` is not UTF-8 text", path.display())]
     #[diagnostic(help("save it as UTF-8"))]
@@ -96,8 +98,10 @@ impl Project {
 }
 
 fn nearest(folder: &Path) -> Result<Option<PathBuf>, ProjectError> {
-    let Some(path) =
-        folder.ancestors().map(|folder| folder.join(MANIFEST_NAME)).find(|path| path.exists())
+    let Some(path) = folder
+        .ancestors()
+        .map(|folder| folder.join(MANIFEST_NAME))
+        .find(|path| path.symlink_metadata().is_ok())
     else {
         return Ok(None);
     };

@@ -19,7 +19,7 @@ use crate::execute::BuildError;
 use crate::libs::Vendored;
 use crate::plan::{PlanError, Step};
 use crate::platform::Platform;
-use crate::ponyc::{self, PonycError, Spec, dropped_character};
+use crate::ponyc::{self, PonycError, Spec};
 use crate::project::Component;
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;
@@ -174,8 +174,10 @@ impl<'a> Shell<'a> {
 
     pub fn variables(&self) -> Result<Variables, ShellError> {
         let bundle = self.bundle.as_ref().map(Entry::path);
-        if let Some(character) = bundle.as_deref().and_then(dropped_character) {
-            self.session.reporter.warn(format!("ponyc cannot link from a path with {character:?}: use `run --hermetic`, or another `PONYPACK_HOME`"));
+        if let Some(bar) = self.session.store.bar_to_linking().filter(|_| bundle.is_some()) {
+            self.session
+                .reporter
+                .warn(format!("{bar}: use `run --hermetic`, or another `PONYPACK_HOME`"));
         }
         self.variables_at(&self.toolchain.path(), bundle)
     }

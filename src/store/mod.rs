@@ -20,6 +20,7 @@ pub use entry::{Entry, Lease, Record, name_in};
 pub use locks::FileLock;
 pub use staging::Staging;
 
+use crate::events::Reporter;
 use crate::tree::Digest;
 use crate::{checkpoint, os};
 
@@ -59,6 +60,8 @@ impl Store {
             for folder in ["store/v1", "builds", "downloads", "locks", "logs", "roots", "staging"] {
                 fs_err::create_dir_all(home.join(folder))?;
             }
+            // A home that is already complete may still be read-only.
+            FileLock::shared(&home.join("locks/home"))?;
             os::real_path(&home)
         };
         Ok(Self {
@@ -97,8 +100,7 @@ impl Store {
 
     /// Whether a path lies in an entry of any store, also by way of a link such as `result`.
     pub fn is_within_entry(path: &Path) -> bool {
-        let real = path.ancestors().find_map(|known| known.canonicalize().ok());
-        real.is_some_and(|real| real.ancestors().any(Self::is_entry_path))
+        os::resolved(path).ancestors().any(Self::is_entry_path)
     }
 
     pub fn build_folder(&self, id: &str) -> PathBuf {
@@ -124,6 +126,19 @@ impl Store {
 
     pub fn lock_path(&self, name: &str) -> PathBuf {
         self.home.join("locks").join(name)
+    }
+
+    /// The sole right, among this store's users, to change a folder outside it.
+    pub fn lock_folder(&self, folder: &Path, reporter: &Reporter) -> io::Result<FileLock> {
+        let name = Digest::of(os::resolved(folder).as_os_str().as_encoded_bytes());
+        let what = format!("`{}`", folder.display());
+        FileLock::exclusive(&self.lock_path(&format!("{name}.folder")), &what, reporter)
+    }
+
+    /// Why a compiler in this store cannot link where it stands, if it cannot.
+    pub fn bar_to_linking(&self) -> Option<String> {
+        let character = crate::platform::dropped_character(&self.home)?;
+        Some(format!("ponyc cannot link from the store, since its path holds {character:?}"))
     }
 
     /// Take it before asking whether the entry exists.

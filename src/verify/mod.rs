@@ -24,7 +24,9 @@ use crate::tree::{Tree, TreeError};
 #[derive(Debug, Error, Diagnostic)]
 pub enum VerifyError {
     #[error("the bundle differs from its inventory:\n{problems}")]
-    #[diagnostic(help("run `ponypack repair`, or build or install the bundle again"))]
+    #[diagnostic(help(
+        "move any added files away; `ponypack repair`, or building or installing again, restores the others"
+    ))]
     Damaged { problems: String },
     #[error("the bundle is not sound:\n{problems}")]
     #[diagnostic(help(

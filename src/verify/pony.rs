@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::probe::Bench;
 use super::{Report, VerifyError};
 use crate::bundle::Inventory;
-use crate::ponyc::{Summary, dropped_character};
+use crate::platform::dropped_character;
+use crate::ponyc::Summary;
 use crate::project::Component;
 
 pub(super) const HELLO: &str = include_str!("../../recipes/probes/hello.pony");

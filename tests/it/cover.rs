@@ -30,7 +30,7 @@ impl Project {
 
     fn stand_in() -> Self {
         Self::with(|world| {
-            let bundle = world.path("O'Brien's bundle");
+            let bundle = world.path("bundle #1 ä");
             for folder in ["bin", "packages"] {
                 fs::create_dir_all(bundle.join(folder)).unwrap();
             }
@@ -351,5 +351,29 @@ fn a_signal_during_the_compile_leaves_no_temporary_folder() {
         assert_eq!(cover.wait().unwrap().signal(), Some(signal));
         assert_eq!(world.path("tmp").read_dir().unwrap().count(), 0);
         assert_eq!(world.read("started"), "\n");
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_bundle_that_ponyc_cannot_link_from_is_not_blamed_on_the_program() {
+    let mut project = Project::stand_in();
+    let moved = project.world.path("O'Brien");
+    fs::rename(std::mem::replace(&mut project.bundle, moved), &project.bundle).unwrap();
+    assert_says(&support::fails(&mut project.cover(&["shims"])), &["ponyc cannot link from"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn lcov_replaces_only_a_tracefile() {
+    let project = Project::stand_in();
+    let source = project.world.read("shims/main.pony");
+    for place in ["shims/main.pony", "shims", "-"] {
+        let said = support::fails(&mut project.cover(&["shims", "--lcov", place]));
+        assert_says(&said, &["is not a tracefile"]);
+    }
+    assert_eq!(project.world.read("shims/main.pony"), source);
+    for _ in 0..2 {
+        support::ok(&mut project.cover(&["constructs", "--lcov", "out.info"]));
     }
 }

@@ -65,6 +65,15 @@ fn the_store_and_the_prefix_may_be_the_only_writable_mounts() {
 
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_store_that_has_become_read_only_is_named() {
+    let world = World::new();
+    world.ok(["gc"]);
+    let said = fails(&mut on_machine(&world, "--ro-bind / / --dev /dev", &world.command(["gc"])));
+    assert_says(&said, &["set `PONYPACK_HOME`"]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn what_a_containers_image_holds_can_be_upgraded_repaired_and_removed() {
     let mut world = World::new();
     let version = |world: &World, word| {

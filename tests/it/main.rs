@@ -25,6 +25,7 @@ mod ponyc;
 mod prefix;
 mod registries;
 mod sandbox;
+mod slips;
 mod soak;
 mod store;
 mod typing;

@@ -1,8 +1,9 @@
 //! `pack` and `key generate`, against the stock programs that users will open the results with.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use ponypack::tree::Tree;
 use serde_json::{Value, json};
@@ -281,5 +282,33 @@ fn a_secret_key_is_private_never_replaced_and_never_shown() {
     ] {
         let said = world.fails(misplaced);
         assert!(said.contains("minisign") && !said.contains(line), "{said}");
+    }
+}
+
+#[test]
+fn two_runs_into_one_folder_take_turns() {
+    let world = world();
+    let (gate, arguments) = (world.path("gate"), ["pack", "--bundle", "bundle"]);
+    let trap = format!("pack.rename=hold:{}", gate.display());
+    let mut first = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
+    wait_for(&gate);
+    let mut second = world.command(arguments).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(second.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let has_waited = said.any(|line| line.contains("waiting for"));
+    fs::remove_file(&gate).unwrap();
+    assert!(first.wait().unwrap().success() && second.wait().unwrap().success() && has_waited);
+}
+
+#[test]
+fn names_keep_their_unicode_form() {
+    let world = World::new();
+    small_bundle(
+        &world,
+        "bundle",
+        "x86-64",
+        &[("share/\u{e4}", b"one"), ("share/a\u{308}", b"two")],
+    );
+    for archive in pack(&world, &["--format", "tar.zst,tar.gz"]) {
+        assert_stock_programs_open(&archive, &world.path("bundle"));
     }
 }

@@ -53,6 +53,48 @@ fn uninstalling_the_active_version_brings_back_the_one_before() {
 }
 
 #[test]
+fn a_version_stays_active_for_as_long_as_any_is_installed() {
+    let world = World::new();
+    let [one, ..] = [Some("one"), Some("two"), None].map(|word| install(&world, word));
+    run(&world, &["rollback"]);
+    assert_says(&ok(&mut world.stand_in(&["uninstall", &one])).stderr, &["is active now"]);
+    assert_eq!(active_compiler(&world), "two");
+    fs::remove_file(world.path("prefix/lib/pony/current")).unwrap();
+    assert_says(&run(&world, &["repair"]), &["no version was active"]);
+    assert_eq!(active_compiler(&world), "two");
+}
+
+#[test]
+fn damage_that_stops_a_command_is_named_with_the_way_out() {
+    let world = World::new();
+    let name = install(&world, Some("one"));
+    let file = |path: &str| world.path("prefix/lib/pony/current").join(path);
+    fs::remove_file(file(ponypack::bundle::INVENTORY)).unwrap();
+    assert_says(&fails(&mut world.stand_in(&["uninstall", &name])), &["lost its inventory"]);
+    fs::remove_file(file("packages/builtin/none.pony")).unwrap();
+    fs::create_dir(file("packages/builtin/none.pony")).unwrap();
+    assert_says(&fails(&mut world.stand_in(&["repair"])), &["none.pony` is in the way"]);
+}
+
+#[test]
+fn a_kill_or_a_full_disk_while_mending_leaves_each_file_whole() {
+    for action in ["kill", "enospc"] {
+        let world = World::new();
+        install(&world, Some("one"));
+        let files = ["bin/ponyc", "packages/builtin/none.pony"]
+            .map(|file| format!("prefix/lib/pony/current/{file}"));
+        let whole = world.read(&files[0]);
+        files.iter().for_each(|file| drop(world.write(file, "edited")));
+        let mut repair = world.stand_in(&["repair"]);
+        repair.env("PONYPACK_CHECKPOINT", format!("install.mend#2={action}"));
+        assert!(!repair.output().unwrap().status.success());
+        assert_eq!(files.each_ref().map(|file| world.read(file)), [&*whole, "edited"]);
+        run(&world, &["repair"]);
+        run(&world, &["verify", "prefix/lib/pony/current"]);
+    }
+}
+
+#[test]
 fn a_bundle_without_a_compiler_displaces_one_only_by_switch() {
     let world = World::new();
     install(&world, Some("one"));
@@ -140,6 +182,7 @@ fn a_prefix_that_ponyc_would_drop_is_refused() {
         );
         assert!(!world.path(prefix).exists());
     }
+    assert_says(&fails(&mut world.stand_in(&["install", "--prefix", "a:b"])), &["without `:`"]);
     run(&world, &["install", "--prefix", "with space ä 测试/"]);
     run(&world, &["install", "--prefix=~/pony"]);
     assert!(world.path("../pony/bin/ponyc").exists());

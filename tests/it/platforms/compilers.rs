@@ -116,6 +116,7 @@ runtimes.x86_64-linux-musl = "./x86_64-linux-musl-0.69.1"
             String::new()
         )
     );
+    assert_eq!(launch("--triple=x86_64-linux-gnu").0, "--triple=x86_64-unknown-linux-gnu");
     assert_eq!(launch("--triple=aarch64_be-linux-gnu").0, "--triple=aarch64_be-linux-gnu");
     assert_says(&launch("--triple=aarch64-linux-gnu").1, &["no libponyrt for aarch64-linux-gnu"]);
     assert_says(&launch("--triple=aarch64-linux-gnu --path=corral").1, &["no libponyrt"]);
