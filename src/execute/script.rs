@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::{Attempt, BuildError, Executor, long};
+use crate::os::Tether;
 use crate::plan::{Script, Step};
-use crate::sandbox::Job;
+use crate::sandbox::{Isolation, Job};
 use crate::store::Staging;
 use crate::store::upkeep::DOWNLOADS_LEASE;
 use crate::tree::{Access, Tree};
@@ -55,9 +56,14 @@ impl Executor<'_> {
 
         let log = self.store.log_path(&step.id());
         let stdout = fs_err::File::create(&log)?.into_parts().0;
-        // A script that outlives a killed ponypack keeps the lock, and so its folder, to itself.
+        // A script that has not yet followed a killed ponypack keeps the lock, and so its folder.
         let (stderr, stdin) = (stdout.try_clone()?, staging.lock.as_stdin()?);
+        // Namespaces end with their parent anyway.
+        let shell = job.mounts["tools"].join("bin/bash");
+        let tether = (sandbox.isolation() < Isolation::Namespaces).then(|| Tether::new(&shell));
+        let tether = tether.transpose()?;
         let mut child = sandbox.spawn(&job, &root.join("tools/bin/bash"), |command| {
+            tether.iter().for_each(|tether| tether.hold(command));
             command
                 .args(["--norc", "-euo", "pipefail"])
                 .arg(root.join("script"))
@@ -70,6 +76,7 @@ impl Executor<'_> {
         } else {
             child.wait()?
         };
+        drop(tether);
         // The log is on the same disk, so it may not say.
         if !status.success() && fs4::available_space(&folder).is_ok_and(|free| free < NO_ROOM) {
             return Err(BuildError::DiskFull { name: step.name.clone(), folder });

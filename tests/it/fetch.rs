@@ -57,6 +57,18 @@ fn a_wrong_hash_shows_both_digests_and_stores_nothing() {
 }
 
 #[test]
+fn a_kill_or_a_full_disk_as_a_download_is_kept_registers_nothing() {
+    for action in ["kill", "enospc"] {
+        let world = at(&Server::start(|request| Reply::ranged(request, &archive())));
+        let mut build = world.command(["build", "thing"]);
+        build.env("PONYPACK_CHECKPOINT", format!("download.rename={action}"));
+        assert!(!build.output().unwrap().status.success());
+        assert_eq!(world.stored(), [""; 0]);
+        assert_fetches(&world);
+    }
+}
+
+#[test]
 fn a_server_that_asks_for_a_login_gets_its_entry_in_netrc() {
     let world = at(&Server::start(|request| match request.headers.get("authorization") {
         // `me:right`

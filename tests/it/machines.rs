@@ -247,3 +247,22 @@ fn llvm_refuses_an_odd_build_folder_before_it_configures() {
         assert_says(&refusal, &[root, "plain ASCII path"]);
     }
 }
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn with_neither_namespaces_nor_landlock_a_build_says_that_it_had_a_clean_environment() {
+    let world = World::real();
+    world.manifest("[recipe.trial]\nscript = 'touch $out/a'");
+    // A seccomp filter that answers `landlock_create_ruleset` with ENOSYS, as an old kernel does.
+    let filter: [(u16, u8, u32); 4] =
+        [(0x20, 0, 0), (0x15, 1, 444), (0x06, 0, 0x0005_0026), (0x06, 0, 0x7fff_0000)];
+    let encoded = filter.map(|(code, skip_if_false, operand)| {
+        [&code.to_le_bytes()[..], &[0, skip_if_false], &operand.to_le_bytes()].concat()
+    });
+    let filter = fs::File::open(world.write("filter", encoded.concat())).unwrap();
+    let build = world.command(["build", "trial", "--json"]);
+    let mut build = on_machine(&world, "--disable-userns --dev-bind / / --seccomp 0", &build);
+    let built = ok(build.stdin(filter));
+    assert_says(&built.stderr, &["refuses namespaces", "isolation: clean-env"]);
+    assert_eq!(built.json()["record"]["isolation"], "clean-env");
+}

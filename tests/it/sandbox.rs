@@ -1,6 +1,9 @@
 //! What a recipe's script can and cannot reach.
 
+use std::fs;
 use std::net::TcpListener;
+use std::process::Command;
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -90,6 +93,49 @@ fn no_level_lets_the_hosts_compiler_or_its_variables_in() {
         let junk = ["CC", "CFLAGS", "PONYPATH"].map(|name| (name, "junk"));
         ok(world.command(["build", "trial", "--max-isolation", level]).envs(junk));
         assert_eq!(world.read("result/seen"), "\n", "{level}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_script_and_its_children_end_with_ponypack() {
+    for level in CONFINING.into_iter().chain(["clean-env"]) {
+        for signal in ["-INT", "-TERM", "-KILL"] {
+            let world = World::shared();
+            let name =
+                format!("sleeper{}", &sha256(world.path("").as_os_str().as_encoded_bytes())[..8]);
+            world.manifest(format!("[recipe.{name}]\nscript = 'sleep 100 & echo started; wait'"));
+            let build = world.command(["build", &name, "--quiet", "--max-isolation", level]);
+            // Tests that run in a shell's background would pass on an ignored SIGINT.
+            let mut build =
+                through(Command::new("env").arg("--default-signal"), &build).spawn().unwrap();
+            while world.command(["log", &name]).output().unwrap().stdout.is_empty() {
+                assert!(build.try_wait().unwrap().is_none());
+            }
+            ok(Command::new("sh").args(["-c", "kill $0 $1", signal, &build.id().to_string()]));
+            build.wait().unwrap();
+            // Each process of the script has its log as output.
+            let logs = fs::read_dir(world.home.join("logs")).unwrap().flatten();
+            let log = logs.map(|log| log.path()).find(|log| log.to_str().unwrap().contains(&name));
+            let is_writing =
+                |process: fs::DirEntry| fs::read_link(process.path().join("fd/1")).ok() == log;
+            let is_running = || fs::read_dir("/proc").unwrap().flatten().any(is_writing);
+            let mut patience = (0..500).inspect(|_| std::thread::sleep(Duration::from_millis(20)));
+            assert!(patience.any(|_| !is_running()), "{level} {signal}");
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_kill_or_a_full_disk_after_a_script_stores_nothing() {
+    for action in ["kill", "enospc"] {
+        let world = with_script("echo made > $out/file");
+        let mut build = world.command(["build", "trial"]);
+        build.env("PONYPACK_CHECKPOINT", format!("script.done={action}"));
+        assert!(!build.output().unwrap().status.success());
+        assert_says(&world.ok(["build", "trial"]).stderr, &["building trial"]);
+        assert_eq!(world.read("result/file"), "made\n");
     }
 }
 

@@ -65,19 +65,23 @@ fn killing_the_holder_of_a_lock_lets_the_others_through() {
     let world = World::new();
     world.manifest(manifest("one"));
     let mut holder = held(&world, &["build", "leaf"], "store.rename");
-    let others: Vec<_> = (0..7)
-        .map(|_| {
-            world
-                .command(["build", "top"])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap()
-        })
-        .collect();
+    let mut others = Vec::from_iter((0..7).map(|number| {
+        let gate = world.path(&format!("committed-{number}"));
+        let mut build = world.command(["build", "leaf", "--quiet"]);
+        build.env("PONYPACK_CHECKPOINT", format!("store.renamed=hold:{}", gate.display()));
+        (gate, build.stdout(Stdio::null()).spawn().unwrap())
+    }));
     holder.kill().unwrap();
     holder.wait().unwrap();
-    assert!(others.into_iter().all(|mut other| other.wait().unwrap().success()));
+    let mut commits = 0;
+    while !others.is_empty() {
+        others.retain_mut(|(gate, build)| {
+            commits += usize::from(fs::remove_file(gate).is_ok());
+            build.try_wait().unwrap().inspect(|status| assert!(status.success())).is_none()
+        });
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    assert_eq!(commits, 1);
     assert_eq!(world.read("result/leaf.txt"), "one");
 }
 

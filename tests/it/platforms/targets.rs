@@ -95,6 +95,23 @@ fn adding_a_target_plans_only_that_targets_parts() {
 
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
+fn a_target_added_to_an_installed_bundle_downloads_only_its_own_parts() {
+    let world = World::real();
+    world.ok(["install", "--prefix", "prefix"]);
+    let added = world.ok(["install", "--prefix", "prefix", "--target", "riscv64-linux-gnu"]);
+    let downloads = added.stderr.lines().filter_map(|line| line.strip_prefix("downloading "));
+    let downloads = Vec::from_iter(downloads);
+    assert!(
+        !downloads.is_empty() && downloads.iter().all(|name| name.contains("-cross")),
+        "{downloads:?}"
+    );
+    let object = std::fs::read(added.path().join("lib/riscv64-linux-gnu/crtbeginS.o")).unwrap();
+    let machines = ponypack::bundle::binary::Binary::parse(&object).unwrap().unwrap().machines;
+    assert_eq!(Vec::from_iter(machines), [object::elf::EM_RISCV.0.into()] as [u32; 1]);
+}
+
+#[test]
+#[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_link_that_reads_a_file_of_this_machine_fails_verify() {
     let world = World::shared();
     let outside = world.write("outside.ld", "/* harmless, but not in the bundle */");
