@@ -162,13 +162,13 @@ impl<'a> Caches<'a> {
 }
 
 /// The files that a step's output may share: those of its inputs and of its other versions.
-pub(super) fn local_files(
+pub(crate) fn local_files(
     store: &Store,
     settings: &Settings,
     step: &Arc<Step>,
 ) -> io::Result<(LocalFiles, Vec<Lease>)> {
     let (mut local, mut leases) = (LocalFiles::default(), Vec::new());
-    let parts = super::publish::parts(step);
+    let parts = step.parts();
     for part in &parts {
         if let Action::Import(import) = &part.action {
             local.add_placed(&import.tree, Standing::Foreign, |path| import.places[path].clone());

@@ -8,7 +8,6 @@ pub mod delta;
 mod entry;
 mod likeness;
 mod local;
-mod publish;
 mod pull;
 mod push;
 mod remote;
@@ -23,9 +22,9 @@ use reqwest::StatusCode;
 use thiserror::Error;
 
 pub use client::Caches;
+pub(crate) use client::local_files;
 pub use entry::{Blob, Entry};
 pub use local::{LocalFiles, Standing};
-pub use publish::{Reach, publish};
 pub use pull::pull;
 pub use push::{Offer, Pushed, Pusher};
 pub use remote::{Remote, connect, credentials};

@@ -4,8 +4,9 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use super::args::{BundleArgs, location};
 use super::key::{self, SignArgs};
 use super::{Context, check_outside_store, lines};
-use crate::cache::{Pushed, Reach, connect, publish};
+use crate::cache::{Pushed, connect};
 use crate::net::redacted;
+use crate::session::{Reach, publish};
 
 /// Fill a binary cache, which `--cache` then reads
 #[derive(Debug, clap::Args)]

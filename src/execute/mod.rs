@@ -4,7 +4,9 @@ mod assemble;
 mod cached;
 mod error;
 mod long;
+mod room;
 mod script;
+mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -12,7 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rayon::prelude::*;
 
 pub use error::BuildError;
-pub use long::Worker;
+pub use worker::Worker;
 
 use crate::bundle;
 use crate::cache::Caches;

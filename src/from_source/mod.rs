@@ -6,14 +6,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use miette::Diagnostic;
-use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
 use crate::git::{Commit, GitError};
 use crate::patch::PatchError;
 use crate::plan::{Action, Assembly, Part, PlanError, Step};
 use crate::platform::Platform;
-use crate::project::{Project, Text};
+use crate::project::{LlvmSettings, Project};
 use crate::session::{Session, Setting};
 use checkout::Vendored;
 pub(crate) use checkout::{named_commit, patches};
@@ -58,26 +57,6 @@ pub enum FromSourceError {
     Plan(#[from] PlanError),
     #[error(transparent)]
     Io(#[from] io::Error),
-}
-
-/// The manifest's `[llvm]` table. Recipes supply whatever is left empty.
-#[derive(Debug, Clone, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, rename_all(deserialize = "kebab-case"))]
-pub struct LlvmSettings {
-    /// Whether to build from source even without `--from-source`.
-    pub from_source: bool,
-    /// The source or recipe that holds the source tree.
-    pub source: String,
-    /// What that source must call itself.
-    pub version: Option<String>,
-    pub backends: Vec<String>,
-    pub cmake_options: Vec<Text>,
-    /// Ninja targets that must succeed.
-    pub check: Vec<Text>,
-    /// Folders of the source whose lit tests must pass.
-    pub lit: Vec<Text>,
-    /// LLVM's distribution components, in place of what ponyc and the bundle use.
-    pub parts: Vec<String>,
 }
 
 impl Setting<'_> {

@@ -1,7 +1,6 @@
 //! Gives a ponyc checkout what its CMake expects of `build/libs`, in place of an LLVM build.
 
 mod crt;
-mod vendored;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,11 +10,9 @@ use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 use thiserror::Error;
 
-pub use vendored::Vendored;
-
 use crate::events::bullets;
 use crate::plan::{PlanError, Step};
-use crate::ponyc::{follow_llvm, is_checkout};
+use crate::ponyc::{Vendored, follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;
 use crate::tree::{Access, Difference, Selection, Tree, TreeError};
@@ -34,11 +31,6 @@ pub enum LibsError {
         "name the folder that holds ponyc's `VERSION`, `src/libponyc` and `src/libponyrt`"
     ))]
     NotACheckout { path: PathBuf },
-    #[error("the checkout pins LLVM commit {commit}, whose version ponypack does not know")]
-    #[diagnostic(help(
-        "ponyc 0.61.1 is the oldest that is supported; for a newer checkout, upgrade ponypack"
-    ))]
-    UnknownLlvm { commit: String },
     #[error("`{}` exists, and ponypack did not make it", path.display())]
     #[diagnostic(help(
         "it may hold hours of work, so it is left alone: move or remove it, then try again"

@@ -207,7 +207,7 @@ impl Planner<'_> {
 
 /// A folder, or a single file under its own name.
 fn import(place: &Path, selection: &Selection) -> Result<Import, PlanError> {
-    let place = crate::os::real_path(&place)?;
+    let place = crate::os::real_path(place)?;
     let metadata = fs_err::metadata(&place)?;
     let (root, mut tree) = match (place.parent(), place.file_name()) {
         (Some(parent), Some(name)) if !metadata.is_dir() => (

@@ -187,6 +187,22 @@ impl Step {
         }
     }
 
+    /// This step and those whose files are copied into it.
+    pub fn parts(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![self]);
+        while let Some(step) = pending.pop() {
+            if seen.insert(step.key) {
+                found.push(step.clone());
+                match &step.action {
+                    Action::Bundle(bundle) => pending.push(&bundle.content),
+                    Action::Assemble(_) => pending.extend(step.inputs()),
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+
     /// This step and all that it needs, each once and after its inputs.
     pub fn closure(self: &Arc<Self>) -> Vec<Arc<Self>> {
         self.closure_where(&|_| true)

@@ -73,6 +73,11 @@ pub enum PonycError {
         "set `llvm = {found}` under `[bundle]`, or remove `llvm` to follow the compiler"
     ))]
     OtherLlvm { subject: String, found: u32, asked: u32 },
+    #[error("the checkout pins LLVM commit {commit}, whose version ponypack does not know")]
+    #[diagnostic(help(
+        "ponyc 0.61.1 is the oldest that is supported; for a newer checkout, upgrade ponypack"
+    ))]
+    UnknownLlvm { commit: String },
     #[error("{subject} has LLVM {found}, which no recipe offers")]
     #[diagnostic(help(
         "upgrade ponypack, or add it to `llvm_versions` under `[vars]` in a manifest"
@@ -103,6 +108,9 @@ pub enum PonycError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Archive(#[from] Box<ReceiveError>),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Checkout(#[from] crate::from_source::FromSourceError),
     #[error(transparent)]
     #[diagnostic(transparent)]
     Key(#[from] crate::signing::SigningError),

@@ -13,6 +13,7 @@ mod runtimes;
 mod spec;
 pub mod symbols;
 mod sysroot;
+mod vendored;
 
 use std::path::{Path, PathBuf};
 
@@ -29,32 +30,17 @@ pub use layout::{PROGRAMS, checkout_around, is_checkout};
 pub use libc::Libc;
 pub use spec::Spec;
 pub(crate) use sysroot::{GLIBC_ROOT_RECIPE, offered_glibc};
+pub use vendored::Vendored;
 
 use crate::bundle::binary::LibcVersion;
-use crate::libs::Vendored;
 use crate::pack::Trust;
 use crate::plan::PlanError;
 use crate::platform::Platform;
-use crate::project::Component;
+use crate::project::{Component, PonycSettings, SysrootUse};
 use crate::session::{Session, SessionError, Setting};
 use crate::signing::PublicKey;
 use crate::tree::Digest;
 use origin::{Compiler, Finder};
-
-/// The manifest's `[ponyc]`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
-    /// As `--ponyc`; a path is relative to the manifest.
-    pub from: Option<String>,
-    pub sha256: Option<Digest>,
-    pub sysroot: SysrootUse,
-    pub cpu: Option<String>,
-    /// Each cross target's libponyrt: the library, its folder, or whatever `from` may name.
-    pub runtimes: std::collections::BTreeMap<String, String>,
-    /// A stand-in for GitHub's list of releases.
-    pub releases: Option<Url>,
-}
 
 /// What the command line says about the compiler.
 #[derive(Debug, Clone, Default)]
@@ -63,16 +49,6 @@ pub struct Choice {
     pub from: Option<String>,
     pub sha256: Option<Digest>,
     pub releases: Option<Url>,
-}
-
-/// When `bin/ponyc` links against the bundle's own sysroot.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum SysrootUse {
-    /// Where the host lacks part of its libc-dev or gcc libraries.
-    #[default]
-    Auto,
-    Bundled,
 }
 
 /// What a bundle records of its compiler.
@@ -257,7 +233,7 @@ pub(crate) fn follow_llvm(
 }
 
 /// Programs meant for other machines must not depend on the CPU that compiled them.
-fn default_cpu(settings: &Settings, host: &Platform) -> Result<Option<String>, PonycError> {
+fn default_cpu(settings: &PonycSettings, host: &Platform) -> Result<Option<String>, PonycError> {
     let is_name = |cpu: &str| {
         !cpu.is_empty()
             && cpu != "native"

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
+use url::Url;
 
 use super::Text;
 use super::recipe::{Recipe, Source};
 use crate::sandbox::Isolation;
+use crate::tree::Digest;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Manifest {
     pub format: Option<Spanned<u32>>,
     pub bundle: BundleSettings,
-    pub llvm: crate::from_source::LlvmSettings,
-    pub ponyc: crate::ponyc::Settings,
+    pub llvm: LlvmSettings,
+    pub ponyc: PonycSettings,
     pub mirrors: MirrorSettings,
     pub cache: CacheSettings,
     /// Variables for templates.
@@ -49,6 +51,51 @@ pub enum Component {
     /// libponyc and libponyc-standalone, which programs that embed the compiler link.
     PonycLibraries,
     Sysroot,
+}
+
+/// The manifest's `[llvm]` table. Recipes supply whatever is left empty.
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all(deserialize = "kebab-case"))]
+pub struct LlvmSettings {
+    /// Whether to build from source even without `--from-source`.
+    pub from_source: bool,
+    /// The source or recipe that holds the source tree.
+    pub source: String,
+    /// What that source must call itself.
+    pub version: Option<String>,
+    pub backends: Vec<String>,
+    pub cmake_options: Vec<Text>,
+    /// Ninja targets that must succeed.
+    pub check: Vec<Text>,
+    /// Folders of the source whose lit tests must pass.
+    pub lit: Vec<Text>,
+    /// LLVM's distribution components, in place of what ponyc and the bundle use.
+    pub parts: Vec<String>,
+}
+
+/// The manifest's `[ponyc]`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PonycSettings {
+    /// As `--ponyc`; a path is relative to the manifest.
+    pub from: Option<String>,
+    pub sha256: Option<Digest>,
+    pub sysroot: SysrootUse,
+    pub cpu: Option<String>,
+    /// Each cross target's libponyrt: the library, its folder, or whatever `from` may name.
+    pub runtimes: BTreeMap<String, String>,
+    /// A stand-in for GitHub's list of releases.
+    pub releases: Option<Url>,
+}
+
+/// When `bin/ponyc` links against the bundle's own sysroot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SysrootUse {
+    /// Where the host lacks part of its libc-dev or gcc libraries.
+    #[default]
+    Auto,
+    Bundled,
 }
 
 #[derive(Debug, Default, Deserialize)]

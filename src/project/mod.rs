@@ -17,7 +17,7 @@ pub use advice::suggestion;
 pub(crate) use cookbook::EMBEDDED;
 pub use cookbook::{Body, Cookbook, Definition};
 pub use document::{Document, Mistake, Text};
-pub use manifest::{BundleSettings, Component, Manifest};
+pub use manifest::{BundleSettings, Component, LlvmSettings, Manifest, PonycSettings, SysrootUse};
 
 pub const MANIFEST_NAME: &str = "ponypack.toml";
 pub const DEFAULT_MANIFEST: &str = include_str!("../../manifests/default/ponypack.toml");

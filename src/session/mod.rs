@@ -1,5 +1,6 @@
 //! One run's project, store, lock and network.
 
+mod publish;
 mod setting;
 
 use std::io;
@@ -11,6 +12,7 @@ use miette::Diagnostic;
 use thiserror::Error;
 use url::Url;
 
+pub use publish::{Reach, publish};
 pub use setting::{Choices, Setting};
 
 use crate::cache::{self, CacheError, Caches};

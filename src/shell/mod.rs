@@ -16,10 +16,9 @@ use thiserror::Error;
 pub use syntax::{Syntax, Variables};
 
 use crate::execute::BuildError;
-use crate::libs::Vendored;
 use crate::plan::{PlanError, Step};
 use crate::platform::Platform;
-use crate::ponyc::{self, PonycError, Spec};
+use crate::ponyc::{self, PonycError, Spec, Vendored};
 use crate::project::Component;
 use crate::session::{Choices, Session, SessionError, Setting};
 use crate::store::Entry;

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use semver::Version;
 
-use super::LibsError;
+use super::{CATALOGUE, PonycError};
 use crate::from_source;
-use crate::ponyc::CATALOGUE;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Vendored {
@@ -16,10 +15,10 @@ pub struct Vendored {
 }
 
 impl Vendored {
-    pub fn read(checkout: &Path) -> Result<Self, LibsError> {
+    pub fn read(checkout: &Path) -> Result<Self, PonycError> {
         let commit = from_source::named_commit(checkout)?.to_string();
         let version = CATALOGUE.llvm_commits.get(&commit).cloned().or_else(|| announced(checkout));
-        let version = version.ok_or_else(|| LibsError::UnknownLlvm { commit })?;
+        let version = version.ok_or_else(|| PonycError::UnknownLlvm { commit })?;
         let patches = from_source::patches(checkout)?.into_iter().map(|patch| patch.name).collect();
         Ok(Self { version, patches })
     }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::client::local_files;
-use super::{CacheError, Offer, Pushed, Pusher, connect};
+use super::Session;
+use crate::cache::{CacheError, Offer, Pushed, Pusher, connect, local_files};
 use crate::execute::Executor;
 use crate::plan::{Action, Step};
-use crate::session::Session;
 use crate::signing::SecretKey;
 use crate::tree::Digest;
 
@@ -64,7 +63,7 @@ pub fn publish(
 /// They are in the order in which a client pulls them, so that each can refer to the blobs of
 /// those before: the `steps` without which nothing is planned, then `root`, then its parts.
 fn selection(root: &Arc<Step>, mut steps: Vec<Arc<Step>>, reach: Reach) -> Vec<Arc<Step>> {
-    let parts: BTreeSet<Digest> = parts(root).iter().map(|part| part.key).collect();
+    let parts: BTreeSet<Digest> = root.parts().iter().map(|part| part.key).collect();
     let is_fetch = |step: &Arc<Step>| matches!(step.action, Action::Fetch(_));
     let is_wanted = |step: &Arc<Step>| match step.action {
         // Whoever can work out the key of an import has its files.
@@ -77,22 +76,6 @@ fn selection(root: &Arc<Step>, mut steps: Vec<Arc<Step>>, reach: Reach) -> Vec<A
     };
     steps.extend(root.closure().into_iter().rev().filter(is_wanted));
     steps
-}
-
-/// The step and those whose files are copied into it.
-pub(super) fn parts(step: &Arc<Step>) -> Vec<Arc<Step>> {
-    let (mut found, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![step]);
-    while let Some(step) = pending.pop() {
-        if seen.insert(step.key) {
-            found.push(step.clone());
-            match &step.action {
-                Action::Bundle(bundle) => pending.push(&bundle.content),
-                Action::Assemble(_) => pending.extend(step.inputs()),
-                _ => {}
-            }
-        }
-    }
-    found
 }
 
 /// Each kind of bundle has a line of versions of its own in a shared cache.
