@@ -1,3 +1,6 @@
+use std::net::IpAddr;
+use std::path::Path;
+
 use indicatif::DecimalBytes;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
@@ -40,6 +43,12 @@ impl Cache {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let Action::Push(push) = self.action;
         let url = location(&push.url).into_diagnostic()?;
+        if let Some(host) = leading_host(&push.url) {
+            bail!(
+                help = "put `https://` or `oci://` before an address, or `./` before a new folder",
+                "`{host}` looks like a host, and there is no folder of that name"
+            );
+        }
         if let ("file", Ok(folder)) = (url.scheme(), url.to_file_path()) {
             check_outside_store(&folder)?;
         }
@@ -67,4 +76,16 @@ impl Cache {
         };
         context.print(&pushed, lines(pushed.iter().map(line)))
     }
+}
+
+/// A push creates its folder, so an address without its scheme would seem to succeed.
+fn leading_host(text: &str) -> Option<&str> {
+    let (first, _) = text.split_once('/').filter(|(_, rest)| !rest.is_empty())?;
+    let is_domain = first.rsplit_once('.').is_some_and(|(name, ending)| {
+        !name.is_empty()
+            && ending.len() > 1
+            && ending.bytes().all(|byte| byte.is_ascii_alphabetic())
+    });
+    let is_host = is_domain || first == "localhost" || first.parse::<IpAddr>().is_ok();
+    (is_host && !Path::new(first).exists()).then_some(first)
 }

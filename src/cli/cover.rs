@@ -6,7 +6,7 @@ use miette::{Context as _, IntoDiagnostic, Result, bail};
 
 use super::args::BundleArgs;
 use super::prefix::PrefixArgs;
-use super::{Context, check_outside_store};
+use super::{Context, check_outside_store, names_folder};
 use crate::cover::{self, Outcome, Request};
 use crate::os;
 
@@ -116,11 +116,12 @@ impl Cover {
 
 /// Whoever takes `--lcov` for a switch would otherwise lose the source file after it.
 fn check_tracefile(file: &Path) -> Result<()> {
-    let holds_other_text = file.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+    let holds_other_text = file.is_file()
+        && !file.starts_with("/dev")
         && fs_err::read(file).is_ok_and(|text| {
             !(text.is_empty() || text.starts_with(b"TN:") || text.starts_with(b"SF:"))
         });
-    if holds_other_text || file.is_dir() || file == Path::new("-") {
+    if holds_other_text || names_folder(file) || file == Path::new("-") {
         bail!(
             help = "give `--lcov` a new file such as `lcov.info`, or `/dev/stdout`",
             "`{}` is not a tracefile, so it is left alone",

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use miette::{Result, bail};
 use serde_json::json;
 
-use super::{Context, check_outside_store};
+use super::{Context, check_outside_store, names_folder};
 use crate::signing::{PASSWORD_VARIABLE, SecretKey};
 
 /// Manage the key that signs caches and archives
@@ -26,7 +26,7 @@ impl Key {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let Action::Generate { file } = self.action;
         let secret = file.map_or_else(|| own_key(context), Ok)?;
-        if secret.is_dir() || secret.to_string_lossy().ends_with(std::path::is_separator) {
+        if names_folder(&secret) {
             bail!(help = "name the key's file", "`{}` is a folder", secret.display());
         }
         check_outside_store(&secret)?;

@@ -159,6 +159,10 @@ fn check_outside_store(path: &Path) -> Result<()> {
     Ok(())
 }
 
+fn names_folder(path: &Path) -> bool {
+    path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+}
+
 /// Writes to standard output, where a reader that has seen enough is no failure.
 fn emit(bytes: &[u8]) -> Result<()> {
     match io::stdout().write_all(bytes) {

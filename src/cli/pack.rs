@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use miette::{IntoDiagnostic, Result};
+use miette::Result;
 
 use super::args::BundleArgs;
 use super::key::SignArgs;
@@ -50,9 +50,6 @@ impl Pack {
             naming: self.ponyup.map_or(Naming::Own, |distribution| Naming::Ponyup { distribution }),
             key: key.as_ref(),
         };
-        // Each run clears away the unfinished archives that it finds.
-        let lock = |store: Store| store.lock_folder(&self.out, &context.reporter);
-        let _alone = context.store().ok().map(lock).transpose().into_diagnostic()?;
         let packed = pack(&request, &context.reporter)?;
         context
             .print(&packed, lines(packed.iter().map(|packed| packed.archive.display().to_string())))

@@ -27,7 +27,7 @@ pub enum CoverError {
 
     #[error("ponyc cannot link from `{}`, since that path holds {character:?}", .bundle.display())]
     #[diagnostic(help(
-        "install the toolchain under a plain `--prefix`, or set another `PONYPACK_HOME`"
+        "install the toolchain under a plain `--prefix` and name its folder with `--bundle`, or set another `PONYPACK_HOME`"
     ))]
     DroppedPath { bundle: PathBuf, character: char },
 

@@ -67,16 +67,19 @@ pub fn redacted(url: &Url) -> String {
     shown.into()
 }
 
-/// Whether a request stays on this machine: it is for loopback, and no proxy takes it.
-pub fn is_local(url: &Url) -> bool {
-    let is_loopback = match url.host() {
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    };
+    }
+}
+
+/// Whether a request stays on this machine: it is for loopback, and no proxy takes it.
+pub fn is_local(url: &Url) -> bool {
     let is_direct = |uri| Matcher::from_system().intercept(&uri).is_none();
-    is_loopback && redacted(url).parse().is_ok_and(is_direct)
+    is_loopback(url) && redacted(url).parse().is_ok_and(is_direct)
 }
 
 /// A URL as it is, or a path that `place` puts on this machine. A mistyped URL is no path.
@@ -86,13 +89,9 @@ pub fn location(text: &str, place: impl Fn(&str) -> PathBuf) -> io::Result<Url> 
             .map_err(|error| io::Error::other(format!("a URL is malformed: {error}")));
     }
     let first = text.split('/').next().unwrap_or_default();
-    let is_host = text.contains('/')
-        && (first == "localhost"
-            || first.trim_matches('.').contains('.') && !first.starts_with('.'));
-    if (is_host || first.contains([':', '@']))
-        && !place(first).exists()
-        && !Path::new(text).is_absolute()
-    {
+    let has_slipped =
+        first.contains(':') || (!first.is_empty() && text[first.len()..].starts_with("//"));
+    if has_slipped && !place(first).exists() && !Path::new(text).is_absolute() {
         // The text is left out, since it may hold a login.
         return Err(io::Error::other(
             "an address lacks the `://` of its scheme; start a URL as in `https://`, or a path with `./`",

@@ -1,16 +1,20 @@
-//! Ends a script and all that it started when this process ends, however that happens.
+//! Ends a script and its process group when this process ends, however that happens.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-/// A shell that leads a process group, and kills it once the pipe from this process closes.
+/// A line means that the script is over. Without one, Ninja needs a moment to stop its jobs, each of
+/// which has a group of its own.
+const WATCH: &str = r#"trap '' TERM; read -r || { kill 0; "${BASH%/*}/sleep" 2; }; kill -KILL 0"#;
+
+/// A shell that leads a process group, and ends it once the pipe from this process closes.
 pub struct Tether(Child);
 
 impl Tether {
     pub fn new(shell: &Path) -> io::Result<Self> {
         let mut command = Command::new(shell);
-        command.args(["--norc", "-c", "read -r; kill -KILL 0"]).env_clear();
+        command.args(["--norc", "-c", WATCH]).env_clear();
         join(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()), 0);
         command.spawn().map(Self)
     }
@@ -22,7 +26,7 @@ impl Tether {
 
 impl Drop for Tether {
     fn drop(&mut self) {
-        // This closes the pipe first.
+        let _ = self.0.stdin.take().map(|mut pipe| writeln!(pipe));
         let _ = self.0.wait();
     }
 }

@@ -15,7 +15,7 @@ use crate::blocks::tar::Index;
 use crate::bundle::Inventory;
 use crate::events::Reporter;
 use crate::signing::SecretKey;
-use crate::store::Record;
+use crate::store::{FileLock, Record};
 use crate::{checkpoint, os, verify};
 
 const PROVENANCE_FIELD: &str = "provenance-sha256:";
@@ -69,6 +69,8 @@ pub fn pack(request: &Request<'_>, reporter: &Reporter) -> Result<Vec<Packed>, P
         return Err(PackError::OutInBundle { out: request.out.into() });
     }
     fs_err::create_dir_all(request.out)?;
+    // Each run clears away the unfinished archives that it finds.
+    let _alone = FileLock::on_folder(request.out, reporter);
     names.into_iter().map(|names| pack_one(request, &inventory, names, reporter)).collect()
 }
 

@@ -95,6 +95,10 @@ impl Finder<'_> {
             (None, "file", Ok(file)) if !stored.is_empty() => {
                 Some(Digest(Sha256::digest(map_file(&file)?).into()))
             }
+            (None, ..) => {
+                let mut records = stored.iter().filter_map(|id| store.record(id));
+                return Ok(records.any(|record| record.origins.contains(&redacted(url))));
+            }
             _ => announced,
         };
         Ok(sha256.is_some_and(|sha256| stored.contains(&unpacking(url, sha256, None).id())))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use semver::{Version, VersionReq};
 use url::Url;
 
-use super::PonycError;
+use super::{PonycError, checkout_of};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Spec {
@@ -52,7 +52,7 @@ impl Spec {
 fn tree_of_program(path: &Path) -> Option<&Path> {
     let is_program = path.is_file() && (path.ends_with("ponyc") || path.ends_with("ponyc.exe"));
     let folder = path.parent().filter(|_| is_program)?;
-    if folder.ends_with("bin") { folder.parent() } else { Some(folder) }
+    if folder.ends_with("bin") { folder.parent() } else { checkout_of(folder).and(Some(folder)) }
 }
 
 impl fmt::Display for Spec {

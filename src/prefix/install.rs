@@ -90,8 +90,10 @@ impl Locked<'_> {
             }
             Some(_) => {}
             None => {
-                if let Some(name) = self.successor("") {
-                    self.prefix.activate(&name)?;
+                if let Some(name) =
+                    self.state.history.last().cloned().or_else(|| self.successor(""))
+                {
+                    self.promote(&name)?;
                     mended(&name, "- no version was active");
                 }
             }

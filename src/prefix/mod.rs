@@ -198,6 +198,9 @@ impl Locked<'_> {
     pub fn rollback(&mut self) -> Result<String, PrefixError> {
         let name = self.earlier().ok_or(PrefixError::NoEarlier)?;
         self.prefix.activate(&name)?;
+        // The history ends with the active version, so that `repair` can restore it.
+        while self.state.history.pop_if(|last| *last != name).is_some() {}
+        self.state.write(self.prefix)?;
         Ok(name)
     }
 
@@ -223,7 +226,7 @@ impl Locked<'_> {
         if prefix.active().as_ref() == Some(&name) {
             match self.earlier().or_else(|| self.successor(&name)) {
                 Some(next) => {
-                    prefix.activate(&next)?;
+                    self.promote(&next)?;
                     prefix.reporter.note(format!("`{next}` is active now"));
                 }
                 None => prefix.deactivate()?,
@@ -276,7 +279,10 @@ impl Locked<'_> {
     /// if there are any.
     fn successor(&self, gone: &str) -> Option<String> {
         let State { versions, history, .. } = &self.state;
-        let others = versions.iter().chain(history).filter(|name| *name != gone);
+        let can_be_active =
+            |name: &&String| self.prefix.check_links(&self.prefix.folder(name)).is_ok();
+        let others =
+            versions.iter().chain(history).filter(|name| *name != gone).filter(can_be_active);
         others.max_by_key(|name| activate::has_compiler(&self.prefix.folder(name))).cloned()
     }
 
@@ -291,7 +297,7 @@ impl Locked<'_> {
                 history
                     .iter()
                     .position(|other| Some(other) == active.as_ref())
-                    .map_or(0, |position| position + 1),
+                    .map_or(history.len(), |position| position + 1),
             );
             history.retain(|other| other != name);
             history.push(name.into());

@@ -12,12 +12,19 @@ pub struct FileLock(File);
 impl FileLock {
     /// Waits for the lock, saying what for if another process has it.
     pub fn exclusive(path: &Path, what: &str, reporter: &Reporter) -> io::Result<Self> {
-        if let Some(lock) = Self::try_exclusive(path)? {
-            return Ok(lock);
+        Self::wait(open(path)?, what, reporter)
+    }
+
+    /// Leaves no file in the folder. `None` where folders cannot be locked, as on Windows and NFS.
+    pub fn on_folder(folder: &Path, reporter: &Reporter) -> Option<Self> {
+        Self::wait(File::open(folder).ok()?, &format!("`{}`", folder.display()), reporter).ok()
+    }
+
+    fn wait(file: File, what: &str, reporter: &Reporter) -> io::Result<Self> {
+        if file.try_lock().is_err() {
+            let _waiting = reporter.task("waiting for", format!("other work on {what}"));
+            file.lock()?;
         }
-        let _waiting = reporter.task("waiting for", format!("other work on {what}"));
-        let file = open(path)?;
-        file.lock()?;
         Ok(Self(file))
     }
 

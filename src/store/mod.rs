@@ -24,10 +24,12 @@ use crate::events::Reporter;
 use crate::tree::Digest;
 use crate::{checkpoint, os};
 
+const WRITABLE_HOME: &str = "set `PONYPACK_HOME` to a folder that you can write to";
+
 #[derive(Debug, Error, Diagnostic)]
 pub enum StoreError {
     #[error("cannot use `{}` for ponypack's state", home.display())]
-    #[diagnostic(help("set `PONYPACK_HOME` to a folder that you can write to"))]
+    #[diagnostic(help("{WRITABLE_HOME}"))]
     Home { home: PathBuf, source: io::Error },
     #[error("the store entry `{id}` is damaged")]
     #[diagnostic(help("run `ponypack repair`"))]
@@ -60,8 +62,6 @@ impl Store {
             for folder in ["store/v1", "builds", "downloads", "locks", "logs", "roots", "staging"] {
                 fs_err::create_dir_all(home.join(folder))?;
             }
-            // A home that is already complete may still be read-only.
-            FileLock::shared(&home.join("locks/home"))?;
             os::real_path(&home)
         };
         Ok(Self {
@@ -143,7 +143,10 @@ impl Store {
 
     /// Take it before asking whether the entry exists.
     pub fn lease(&self, id: &str) -> io::Result<Lease> {
-        Ok(Lease { id: id.into(), lock: Arc::new(FileLock::shared(&self.use_lock(id))?) })
+        Ok(Lease {
+            id: id.into(),
+            lock: Arc::new(FileLock::shared(&self.use_lock(id)).map_err(with_way_out)?),
+        })
     }
 
     /// An entry whose record is lost counts as absent, and is made again.
@@ -209,5 +212,15 @@ impl Store {
 
     fn read_json<T: serde::de::DeserializeOwned>(&self, id: &str, name: &str) -> Option<T> {
         serde_json::from_slice(&fs_err::read(self.entries_folder().join(id).join(name)).ok()?).ok()
+    }
+}
+
+/// A lock is the first thing that any change to the store writes.
+fn with_way_out(error: io::Error) -> io::Error {
+    match error.kind() {
+        kind @ (io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => {
+            io::Error::new(kind, format!("{error}; {WRITABLE_HOME}"))
+        }
+        _ => error,
     }
 }

@@ -134,7 +134,7 @@ impl Store {
 
     /// `None` while anyone holds a lease on it.
     fn monopolise(&self, id: &str) -> io::Result<Option<FileLock>> {
-        FileLock::try_exclusive(&self.use_lock(id))
+        FileLock::try_exclusive(&self.use_lock(id)).map_err(super::with_way_out)
     }
 
     /// Passes each leftover that no one is using to `remove`, while no one can start to.

@@ -368,7 +368,8 @@ fn a_bundle_that_ponyc_cannot_link_from_is_not_blamed_on_the_program() {
 fn lcov_replaces_only_a_tracefile() {
     let project = Project::stand_in();
     let source = project.world.read("shims/main.pony");
-    for place in ["shims/main.pony", "shims", "-"] {
+    os::symlink("shims/main.pony".as_ref(), &project.world.path("link")).unwrap();
+    for place in ["shims/main.pony", "link", "shims", "new/", "-"] {
         let said = support::fails(&mut project.cover(&["shims", "--lcov", place]));
         assert_says(&said, &["is not a tracefile"]);
     }

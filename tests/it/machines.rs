@@ -67,9 +67,15 @@ fn the_store_and_the_prefix_may_be_the_only_writable_mounts() {
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_store_that_has_become_read_only_is_named() {
     let world = World::new();
-    world.ok(["gc"]);
-    let said = fails(&mut on_machine(&world, "--ro-bind / / --dev /dev", &world.command(["gc"])));
-    assert_says(&said, &["set `PONYPACK_HOME`"]);
+    world.manifest("[recipe.thing.write]\na = ''");
+    world.ok(["build", "thing"]);
+    let run = |line: &str| {
+        on_machine(&world, "--ro-bind / / --dev /dev", &world.command(line.split(' ')))
+    };
+    for line in ["build thing", "gc --all", "repair"] {
+        assert_says(&fails(&mut run(line)), &["set `PONYPACK_HOME`"]);
+    }
+    ok(&mut run("build thing --dry-run"));
 }
 
 #[test]

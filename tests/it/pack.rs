@@ -292,7 +292,12 @@ fn two_runs_into_one_folder_take_turns() {
     let trap = format!("pack.rename=hold:{}", gate.display());
     let mut first = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
     wait_for(&gate);
-    let mut second = world.command(arguments).stderr(Stdio::piped()).spawn().unwrap();
+    let mut second = world
+        .command(arguments)
+        .env("PONYPACK_HOME", "other")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut said = BufReader::new(second.stderr.take().unwrap()).lines().map_while(Result::ok);
     let has_waited = said.any(|line| line.contains("waiting for"));
     fs::remove_file(&gate).unwrap();

@@ -59,9 +59,21 @@ fn a_version_stays_active_for_as_long_as_any_is_installed() {
     run(&world, &["rollback"]);
     assert_says(&ok(&mut world.stand_in(&["uninstall", &one])).stderr, &["is active now"]);
     assert_eq!(active_compiler(&world), "two");
+    install(&world, Some("three"));
+    run(&world, &["rollback"]);
     fs::remove_file(world.path("prefix/lib/pony/current")).unwrap();
     assert_says(&run(&world, &["repair"]), &["no version was active"]);
     assert_eq!(active_compiler(&world), "two");
+}
+
+#[test]
+fn a_successor_that_cannot_be_activated_does_not_stop_an_uninstall() {
+    let world = World::new();
+    let [bare, one] = [None, Some("one")].map(|word| install(&world, word));
+    run(&world, &["rollback"]);
+    world.write("prefix/bin/ponyc", "mine");
+    run(&world, &["uninstall", &bare]);
+    assert_eq!(run(&world, &["list"]), format!("  {one}\n"));
 }
 
 #[test]

@@ -99,12 +99,17 @@ fn no_level_lets_the_hosts_compiler_or_its_variables_in() {
 #[test]
 #[cfg_attr(not(real_inputs), ignore = "needs PONYPACK_TEST_INPUTS")]
 fn a_script_and_its_children_end_with_ponypack() {
+    const SLEEPERS: &str = r"exec 3>&1; (trap '' TERM; sleep 100) &
+        printf 'rule r\n command = exec >&3; echo started; sleep 100\nbuild b: r\n' > build.ninja
+        ninja > /dev/null";
     for level in CONFINING.into_iter().chain(["clean-env"]) {
         for signal in ["-INT", "-TERM", "-KILL"] {
             let world = World::shared();
             let name =
                 format!("sleeper{}", &sha256(world.path("").as_os_str().as_encoded_bytes())[..8]);
-            world.manifest(format!("[recipe.{name}]\nscript = 'sleep 100 & echo started; wait'"));
+            world.manifest(format!(
+                "[recipe.{name}]\ntools = ['conda-build-tools']\nscript = '''\n{SLEEPERS}'''"
+            ));
             let build = world.command(["build", &name, "--quiet", "--max-isolation", level]);
             // Tests that run in a shell's background would pass on an ignored SIGINT.
             let mut build =

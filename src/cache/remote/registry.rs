@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{CacheError, bad_url, credentials, read_document, successful};
 use crate::net::login::Login;
-use crate::net::{Net, NetError, is_local};
+use crate::net::{Net, NetError, is_local, is_loopback};
 
 pub struct Registry<'a> {
     net: &'a Net,
@@ -52,7 +52,16 @@ impl<'a> Registry<'a> {
             Url::parse(&format!("{scheme}://{host}/v2/{repository}/"))
                 .map_err(|error| bad_url(url, error))
         };
-        let base = with_scheme(if is_local(&with_scheme("http")?) { "http" } else { "https" })?;
+        let base = match with_scheme("http")? {
+            plain if is_local(&plain) => plain,
+            plain if is_loopback(&plain) => {
+                return Err(bad_url(
+                    url,
+                    "`HTTP_PROXY` would see its login; add its host to `NO_PROXY`",
+                ));
+            }
+            _ => with_scheme("https")?,
+        };
         Ok(Self { net, base, repository, grant: Mutex::default() })
     }
 

@@ -97,14 +97,19 @@ fn a_folder_serves_an_empty_store_even_offline_and_a_second_push_writes_nothing(
 fn a_mistyped_address_does_not_become_a_folder() {
     let project = Project::new();
     let before = project.world.path("").read_dir().unwrap().count();
-    for typo in
-        ["registry.example/me", "localhost/me", "oci:/host/me", "s3:bucket", "me:hunter2@host/x"]
-    {
+    for typo in [
+        "registry.example/me",
+        "localhost/me",
+        "oci:/host/me",
+        "s3:bucket",
+        "me:hunter2@host/x",
+        "https//me:hunter2@host/x",
+    ] {
         let said = fails(&mut project.push(typo));
-        assert!(said.contains("lacks the `://`") && !said.contains("hunter2"), "{said}");
+        assert!(said.contains("`./`") && !said.contains("hunter2"), "{said}");
     }
     assert_eq!(project.world.path("").read_dir().unwrap().count(), before);
-    for folder in ["./cache.d/a", "cache.d/b", "../.hidden/c", "plain.name"] {
+    for folder in ["./my.cache/a", "my.cache/b", ".hidden/c", "plain.name/", "v0.69/d", "out@2"] {
         assert_says(&ok(&mut project.push(folder)).stderr, &["the cache is file:///"]);
     }
 }

@@ -186,6 +186,8 @@ fn pushes_and_pulls_go_through_the_proxy() {
         ok(project.push(url).env("HTTP_PROXY", &proxy.url));
         project.assert_served(project.pull(url).env("HTTP_PROXY", &proxy.url));
     }
+    let said = fails(project.push("oci://127.0.0.1:1/x").env("HTTP_PROXY", &proxy.url));
+    assert_says(&said, &["add its host to `NO_PROXY`"]);
 }
 
 #[test]

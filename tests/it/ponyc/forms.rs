@@ -5,6 +5,7 @@ use std::fs;
 use ponypack::ponyc::Facts;
 use ponypack::signing::SecretKey;
 use ponypack::tree::Tree;
+use sha2::Digest;
 
 use super::BARE;
 use super::stand_in::{LLVM_22_COMMIT, StandIn, checkout};
@@ -168,10 +169,14 @@ fn an_archive_that_the_store_has_is_not_unpacked_again() {
     let (world, archive) = (bare(), StandIn::default().archive());
     world.write("site/ponyc.tar", &archive);
     world.write("site/ponyc.tar.sha256", sha256(&archive));
+    world.write("site/other.tar", &archive);
+    world.write("site/other.tar.sha512", hex::encode(sha2::Sha512::digest(&archive)));
     world.write("copy.tar", &archive);
-    world.ok(["lock", "--ponyc", "site/ponyc.tar"]);
-    let url = format!("{}/ponyc.tar", Server::folder(world.path("site")).url);
-    for compiler in ["copy.tar", &url] {
+    let site = Server::folder(world.path("site")).url;
+    let [url, other] = ["ponyc", "other"].map(|name| format!("{site}/{name}.tar"));
+    world.ok(["lock", "--ponyc", &other]);
+    fs::remove_file(world.path("ponypack.lock")).unwrap();
+    for compiler in ["copy.tar", &url, &other] {
         let mut lock = world.command(["lock", "--ponyc", compiler]);
         ok(lock.env("PONYPACK_CHECKPOINT", "tree.write=eio"));
     }
