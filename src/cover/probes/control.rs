@@ -49,8 +49,8 @@ impl<'a> Placer<'a> {
                 let tried = self.scoped(|placer| placer.statements(body, bool_wanted));
                 let written = self.scoped(|placer| placer.statements(otherwise, bool_wanted));
                 // With only `then`, the body need not be partial, and ponyc would refuse an `else`.
-                let raised =
-                    written.or_else(|| finally.is_empty().then(|| self.add_else(*body_end)));
+                let is_bare = otherwise.is_empty() && finally.is_empty();
+                let raised = written.or_else(|| is_bare.then(|| self.add_else(*body_end)));
                 if let Some((tried, raised)) = tried.zip(raised) {
                     self.branch(
                         line,

@@ -47,6 +47,10 @@ fn statements_conditions_and_the_unwritten_else_get_probes() {
         "hit(0); try hit(1); a()? else hit(2); b then hit(3); c end"
     );
     assert_eq!(body("try a()? then c end"), "hit(0); try hit(1); a()? then hit(2); c end");
+    assert_eq!(
+        body("try a()? else compile_intrinsic end"),
+        "hit(0); try hit(1); a()? else compile_intrinsic end"
+    );
     assert_eq!(body("try a()? end"), "hit(0); try hit(1); a()?  else hit(2); None end");
     assert_eq!(
         body("while \\likely\\ a do b end"),
