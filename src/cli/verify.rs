@@ -4,6 +4,7 @@ use miette::Result;
 
 use super::{Context, lines};
 use crate::bundle::Inventory;
+use crate::os;
 use crate::platform::Platform;
 use crate::sandbox::Sandbox;
 use crate::scratch::Scratch;
@@ -26,7 +27,7 @@ pub struct Verify {
 impl Verify {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let host = Platform::named(&Inventory::read(&self.folder)?.description.host)?;
-        let sdk = self.sdk.or_else(|| host.runs_here().then(system_sdk).flatten());
+        let sdk = self.sdk.or_else(|| host.runs_here().then(os::system_sdk).flatten());
         let scratch = Scratch::new("verify")?;
         // The question is whether it works on this machine, so the probes see this machine.
         let stage = Stage {
@@ -42,17 +43,5 @@ impl Verify {
             &report,
             lines(passed.chain(report.skipped.iter().map(|probe| format!("not run: {probe}")))),
         )
-    }
-}
-
-/// The headers and libraries that ponyc links against where it has no sysroot.
-fn system_sdk() -> Option<PathBuf> {
-    match std::env::consts::OS {
-        "macos" => {
-            let shown = std::process::Command::new("xcrun").arg("--show-sdk-path").output().ok()?;
-            shown.status.success().then(|| String::from_utf8_lossy(&shown.stdout).trim_end().into())
-        }
-        "freebsd" => Some("/".into()),
-        _ => None,
     }
 }

@@ -89,8 +89,10 @@ pub fn location(text: &str, place: impl Fn(&str) -> PathBuf) -> io::Result<Url> 
             .map_err(|error| io::Error::other(format!("a URL is malformed: {error}")));
     }
     let first = text.split('/').next().unwrap_or_default();
-    let has_slipped =
-        first.contains(':') || (!first.is_empty() && text[first.len()..].starts_with("//"));
+    let has_slipped = first.contains(':')
+        || text
+            .split_once("//")
+            .is_some_and(|(word, _)| ["http", "https", "oci", "s3"].contains(&word));
     if has_slipped && !place(first).exists() && !Path::new(text).is_absolute() {
         // The text is left out, since it may hold a login.
         return Err(io::Error::other(

@@ -8,6 +8,7 @@ mod exchange;
 mod handover;
 
 mod positioned;
+mod sdk;
 mod tether;
 #[cfg(unix)]
 mod unix;
@@ -20,6 +21,7 @@ pub use exchange::exchange;
 pub use handover::{PATH_SEPARATOR, become_command, keep_open, terminate};
 
 pub use positioned::{open_uncached, read_at, start_writeback, write_at};
+pub use sdk::system_sdk;
 pub use tether::Tether;
 #[cfg(unix)]
 pub use unix::*;

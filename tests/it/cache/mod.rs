@@ -109,7 +109,15 @@ fn a_mistyped_address_does_not_become_a_folder() {
         assert!(said.contains("`./`") && !said.contains("hunter2"), "{said}");
     }
     assert_eq!(project.world.path("").read_dir().unwrap().count(), before);
-    for folder in ["./my.cache/a", "my.cache/b", ".hidden/c", "plain.name/", "v0.69/d", "out@2"] {
+    for folder in [
+        "./my.cache/a",
+        "my.cache/b",
+        ".hidden/c",
+        "plain.name/",
+        "v0.69/d",
+        "out@2",
+        "doubled//slash",
+    ] {
         assert_says(&ok(&mut project.push(folder)).stderr, &["the cache is file:///"]);
     }
 }
