@@ -8,7 +8,7 @@ use super::args::{BundleArgs, location};
 use super::key::{self, SignArgs};
 use super::{Context, check_outside_store, lines};
 use crate::cache::{Pushed, connect};
-use crate::net::redacted;
+use crate::net::{local_path, redacted};
 use crate::session::{Reach, publish};
 
 /// Fill a binary cache, which `--cache` then reads
@@ -49,7 +49,7 @@ impl Cache {
                 "`{host}` looks like a host, and there is no folder of that name"
             );
         }
-        if let ("file", Ok(folder)) = (url.scheme(), url.to_file_path()) {
+        if let Some(folder) = local_path(&url) {
             check_outside_store(&folder)?;
         }
         let key = match (push.sign.load()?, key::own_key(context)?) {

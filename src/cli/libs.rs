@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use miette::Result;
 
 use super::Context;
-use crate::ponyc::checkout_around;
+use crate::ponyc::is_checkout;
 use crate::session::Choices;
 
 /// Fill a ponyc checkout's build/libs, in place of building LLVM
@@ -33,5 +33,5 @@ impl Libs {
 
 /// The ponyc checkout around the working folder.
 pub(super) fn checkout_here() -> Option<PathBuf> {
-    checkout_around(&std::env::current_dir().ok()?).map(Into::into)
+    std::env::current_dir().ok()?.ancestors().find(|folder| is_checkout(folder)).map(Into::into)
 }

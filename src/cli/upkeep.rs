@@ -56,15 +56,11 @@ impl Repair {
         let prefix = self.prefix.open(context)?;
         let (Repaired { discarded, built, mended }, outcome) =
             repair(&session, &self.bundle.choices(), &prefix)?;
-        let report = Vec::from_iter(
-            (discarded
-                .iter()
-                .map(|Damage { id, problems }| format!("discarded {id}:\n{problems}")))
-            .chain(built.iter().map(|id| format!("built {id}")))
-            .chain(
-                mended.iter().map(|Damage { id, problems }| format!("mended {id}:\n{problems}")),
-            ),
-        );
+        let line =
+            |verb: &str, Damage { id, problems }: &Damage| format!("{verb} {id}:\n{problems}");
+        let mut report = Vec::from_iter(discarded.iter().map(|damage| line("discarded", damage)));
+        report.extend(built.map(|id| format!("built {id}")));
+        report.extend(mended.iter().map(|damage| line("mended", damage)));
         let mended = Vec::from_iter(mended.into_iter().map(|damage| damage.id));
         if report.is_empty() && outcome.is_ok() {
             context.reporter.note("nothing is damaged");

@@ -158,12 +158,10 @@ impl Fetcher {
         }
         let mut writer = TreeWriter::new(out, Access::ReadOnly)?;
         let outcomes = parallel::map(&fetch.items, CONCURRENT_DOWNLOADS, |item| {
-            self.obtain(
-                item,
-                fetch.file.is_none().then_some(&|archive: &mut dyn io::Read| {
-                    unpack::unpack(archive, &options(item), &writer).is_ok()
-                }),
-            )
+            let unpack = |archive: &mut dyn io::Read| {
+                unpack::unpack(archive, &options(item), &writer).is_ok()
+            };
+            self.obtain(item, fetch.file.is_none().then_some(Box::new(unpack)))
         });
         let obtained = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
         if !obtained.iter().all(|obtained| obtained.streamed) {

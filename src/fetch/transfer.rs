@@ -17,7 +17,7 @@ const BUFFER_SIZE: usize = 256 << 10;
 const SIZE_LIMIT: u64 = 16 << 30;
 
 /// Reads an archive as it arrives, and says whether that went well.
-pub type Consumer<'a> = &'a dyn Fn(&mut dyn Read) -> bool;
+pub type Consumer<'a> = Box<dyn FnOnce(&mut dyn Read) -> bool + 'a>;
 
 pub(super) struct Obtained {
     pub origin: String,

@@ -14,8 +14,8 @@ use crate::events::bullets;
 use crate::plan::{PlanError, Step};
 use crate::ponyc::{Vendored, follow_llvm, is_checkout};
 use crate::session::{Choices, Session, SessionError, Setting};
-use crate::store::Entry;
-use crate::tree::{Access, Difference, Selection, Tree, TreeError};
+use crate::store::{Entry, FileLock};
+use crate::tree::{Access, Difference, Digest, Selection, Tree, TreeError};
 use crate::{checkpoint, os};
 
 const LIBS: &str = "build/libs";
@@ -118,7 +118,10 @@ pub fn fill(session: &Session, choices: &Choices, checkout: &Path) -> Result<Fil
     let Choice { steps: [libs, crt], llvm_version, differences } =
         choose(session, choices, checkout)?;
     let checkout = os::real_path(checkout)?;
-    let _lock = session.store.lock_folder(&checkout, &session.reporter)?;
+    let lock = session
+        .store
+        .lock_path(&format!("{}.checkout", Digest::of(checkout.as_os_str().as_encoded_bytes())));
+    let _lock = FileLock::exclusive(&lock, "this checkout", &session.reporter)?;
     let path = checkout.join(LIBS);
     let (old, is_whole) = examine(&path)?;
 

@@ -67,6 +67,11 @@ pub fn redacted(url: &Url) -> String {
     shown.into()
 }
 
+/// `Url::to_file_path` alone would also take `http://localhost/x`.
+pub fn local_path(url: &Url) -> Option<PathBuf> {
+    url.to_file_path().ok().filter(|_| url.scheme() == "file")
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::trust::{Assurance, Checksum, Trust, Vouchers, vouchers};
 use crate::events::{Reporter, Task, Unit};
-use crate::net::{Net, NetError, redacted};
+use crate::net::{Net, NetError, local_path, redacted};
 use crate::os;
 use crate::signing::SigningError;
 use crate::tree::{Access, Digest, Limits, Tree, TreeError, TreePath, TreeWriter};
@@ -127,8 +127,7 @@ fn file_name(archive: &Url) -> String {
 }
 
 fn shown(archive: &Url) -> String {
-    let path = archive.to_file_path().ok().filter(|_| archive.scheme() == "file");
-    path.map_or_else(|| redacted(archive), |path| format!("`{}`", path.display()))
+    local_path(archive).map_or_else(|| redacted(archive), |path| format!("`{}`", path.display()))
 }
 
 fn report(archive: &Url, assurances: &[Assurance], reporter: &Reporter) {

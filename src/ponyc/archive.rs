@@ -1,6 +1,5 @@
 //! A compiler that comes as an archive: its first download, and what planning reads from it.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
@@ -16,7 +15,7 @@ use super::origin::{Compiler, Finder, SOURCE, input};
 use super::{Facts, PonycError, Spec};
 use crate::bundle::Pin;
 use crate::lock::LockError;
-use crate::net::redacted;
+use crate::net::{local_path, redacted};
 use crate::os;
 use crate::pack::Examiner;
 use crate::plan::{Action, Assembly, Fetch, Item, Origin, Part, Step};
@@ -64,14 +63,13 @@ impl Finder<'_> {
             true => None,
             false => Some(TreeWriter::new(&aside.out(), Access::ReadOnly)?),
         };
-        let (examiner, verdict) = (Cell::new(Some(examiner)), Cell::new(None));
-        let check = |stream: &mut dyn Read| {
-            verdict.set(examiner.take().map(|one| one.read(stream, writer.as_ref(), reporter)));
-            true
-        };
-        let sha256 = fetcher.download_unpinned(SOURCE, &Origin::Url(url.clone()), Some(&check));
+        let mut verdict = None;
+        let check = Box::new(|stream: &mut dyn Read| {
+            verdict.insert(examiner.read(stream, writer.as_ref(), reporter)).is_ok()
+        });
+        let sha256 = fetcher.download_unpinned(SOURCE, &Origin::Url(url.clone()), Some(check));
         let sha256 = sha256.map_err(LockError::from)?;
-        verdict.take().expect("a download from its start passes its consumer").map_err(Box::new)?;
+        verdict.expect("a download from its start passes its consumer").map_err(Box::new)?;
         let Some(writer) = writer else { return Ok(sha256) };
         let step = unpacking(url, sha256, None);
         let lease = store.lease(&step.id())?;
@@ -91,17 +89,17 @@ impl Finder<'_> {
             return Ok(true);
         }
         let stored = Vec::from_iter(store.ids()?.into_iter().filter(|id| name_in(id) == ARCHIVE));
-        let sha256 = match (announced, url.scheme(), url.to_file_path()) {
-            (None, "file", Ok(file)) if !stored.is_empty() => {
-                Some(Digest(Sha256::digest(map_file(&file)?).into()))
+        let has = |sha256| stored.contains(&unpacking(url, sha256, None).id());
+        Ok(match (announced, local_path(url)) {
+            (Some(sha256), _) => has(sha256),
+            (None, Some(file)) => {
+                !stored.is_empty() && has(Digest(Sha256::digest(map_file(&file)?).into()))
             }
-            (None, ..) => {
+            (None, None) => {
                 let mut records = stored.iter().filter_map(|id| store.record(id));
-                return Ok(records.any(|record| record.origins.contains(&redacted(url))));
+                records.any(|record| record.origins.contains(&redacted(url)))
             }
-            _ => announced,
-        };
-        Ok(sha256.is_some_and(|sha256| stored.contains(&unpacking(url, sha256, None).id())))
+        })
     }
 }
 

@@ -43,11 +43,6 @@ pub(super) fn checkout_of(folder: &Path) -> Option<&Path> {
     (checkout == folder || folder.starts_with(checkout.join("build"))).then_some(checkout)
 }
 
-/// The checkout that `folder` is in, built or not.
-pub fn checkout_around(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| is_checkout(folder))
-}
-
 impl Layout {
     /// `folder` is a checkout, one of its build folders, an installed tree, or a prefix or an
     /// unpacked archive that holds one such tree.

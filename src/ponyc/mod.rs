@@ -26,7 +26,7 @@ pub(crate) use catalogue::CATALOGUE;
 pub use error::PonycError;
 pub use facts::{Facts, versions};
 use layout::checkout_of;
-pub use layout::{PROGRAMS, checkout_around, is_checkout};
+pub use layout::{PROGRAMS, is_checkout};
 pub use libc::Libc;
 pub use spec::Spec;
 pub(crate) use sysroot::{GLIBC_ROOT_RECIPE, offered_glibc};

@@ -91,7 +91,7 @@ impl Locked<'_> {
             Some(_) => {}
             None => {
                 if let Some(name) =
-                    self.state.history.last().cloned().or_else(|| self.successor(""))
+                    self.state.history.last().cloned().or_else(|| self.successor(None))
                 {
                     self.promote(&name)?;
                     mended(&name, "- no version was active");

@@ -224,7 +224,7 @@ impl Locked<'_> {
             return Err(PrefixError::ForeignFiles { name, files: bullets(&foreign) });
         }
         if prefix.active().as_ref() == Some(&name) {
-            match self.earlier().or_else(|| self.successor(&name)) {
+            match self.earlier().or_else(|| self.successor(Some(&name))) {
                 Some(next) => {
                     self.promote(&next)?;
                     prefix.reporter.note(format!("`{next}` is active now"));
@@ -275,14 +275,17 @@ impl Locked<'_> {
         self.state.history[..position].last().cloned()
     }
 
-    /// The version to activate when `gone` cannot be: the last one used, of those with a compiler
+    /// The version to activate, other than `gone`: the last one used, of those with a compiler
     /// if there are any.
-    fn successor(&self, gone: &str) -> Option<String> {
+    fn successor(&self, gone: Option<&str>) -> Option<String> {
         let State { versions, history, .. } = &self.state;
         let can_be_active =
             |name: &&String| self.prefix.check_links(&self.prefix.folder(name)).is_ok();
-        let others =
-            versions.iter().chain(history).filter(|name| *name != gone).filter(can_be_active);
+        let others = versions
+            .iter()
+            .chain(history)
+            .filter(|name| Some(name.as_str()) != gone)
+            .filter(can_be_active);
         others.max_by_key(|name| activate::has_compiler(&self.prefix.folder(name))).cloned()
     }
 

@@ -20,7 +20,6 @@ pub use entry::{Entry, Lease, Record, name_in};
 pub use locks::FileLock;
 pub use staging::Staging;
 
-use crate::events::Reporter;
 use crate::tree::Digest;
 use crate::{checkpoint, os};
 
@@ -126,13 +125,6 @@ impl Store {
 
     pub fn lock_path(&self, name: &str) -> PathBuf {
         self.home.join("locks").join(name)
-    }
-
-    /// The sole right, among this store's users, to change a folder outside it.
-    pub fn lock_folder(&self, folder: &Path, reporter: &Reporter) -> io::Result<FileLock> {
-        let name = Digest::of(os::resolved(folder).as_os_str().as_encoded_bytes());
-        let what = format!("`{}`", folder.display());
-        FileLock::exclusive(&self.lock_path(&format!("{name}.folder")), &what, reporter)
     }
 
     /// Why a compiler in this store cannot link where it stands, if it cannot.

@@ -288,10 +288,8 @@ fn a_secret_key_is_private_never_replaced_and_never_shown() {
 #[test]
 fn two_runs_into_one_folder_take_turns() {
     let world = world();
-    let (gate, arguments) = (world.path("gate"), ["pack", "--bundle", "bundle"]);
-    let trap = format!("pack.rename=hold:{}", gate.display());
-    let mut first = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
-    wait_for(&gate);
+    let arguments = ["pack", "--bundle", "bundle"];
+    let first = held(&world, &arguments, "pack.rename");
     let mut second = world
         .command(arguments)
         .env("PONYPACK_HOME", "other")
@@ -300,8 +298,8 @@ fn two_runs_into_one_folder_take_turns() {
         .unwrap();
     let mut said = BufReader::new(second.stderr.take().unwrap()).lines().map_while(Result::ok);
     let has_waited = said.any(|line| line.contains("waiting for"));
-    fs::remove_file(&gate).unwrap();
-    assert!(first.wait().unwrap().success() && second.wait().unwrap().success() && has_waited);
+    release(&world, first);
+    assert!(second.wait().unwrap().success() && has_waited);
 }
 
 #[test]

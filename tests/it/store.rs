@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use crate::support::*;
 
@@ -17,20 +17,6 @@ write = {{ "steady.txt" = "steady" }}
 copy = [{{ from = "leaf" }}, {{ from = "steady" }}]
 "#
     )
-}
-
-/// A command that waits at `checkpoint` until the file `gate` is removed.
-fn held(world: &World, arguments: &[&str], checkpoint: &str) -> Child {
-    let trap = format!("{checkpoint}=hold:{}", world.path("gate").display());
-    let child = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
-    wait_for(&world.path("gate"));
-    child
-}
-
-#[track_caller]
-fn release(world: &World, mut held: Child) {
-    fs::remove_file(world.path("gate")).unwrap();
-    assert!(held.wait().unwrap().success());
 }
 
 #[test]

@@ -186,15 +186,10 @@ fn an_archive_that_the_store_has_is_not_unpacked_again() {
 fn gc_spares_an_unpinned_download() {
     let (world, archive) = (bare(), StandIn::default().archive());
     world.write("ponyc.tar", archive);
-    let (gate, mut lock) = (world.path("gate"), world.command(["lock", "--ponyc", "ponyc.tar"]));
-    lock.env("PONYPACK_CHECKPOINT", format!("tree.write=hold:{}", gate.display()));
-    std::thread::scope(|scope| {
-        scope.spawn(|| ok(&mut lock));
-        wait_for(&gate);
-        let removed = world.command(["gc", "--all"]).output().unwrap().stdout;
-        fs::remove_file(&gate).unwrap();
-        assert_eq!(String::from_utf8_lossy(&removed), "");
-    });
+    let lock = held(&world, &["lock", "--ponyc", "ponyc.tar"], "tree.write");
+    let removed = world.command(["gc", "--all"]).output().unwrap().stdout;
+    release(&world, lock);
+    assert_eq!(String::from_utf8_lossy(&removed), "");
 }
 
 #[test]

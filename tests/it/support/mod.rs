@@ -10,7 +10,7 @@ mod stand_in;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -225,6 +225,20 @@ pub fn wait_for(path: &Path) {
         assert!(start.elapsed() < Duration::from_secs(120), "`{}` never appeared", path.display());
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// A command that waits at `checkpoint` until the file `gate` is removed.
+pub fn held(world: &World, arguments: &[&str], checkpoint: &str) -> Child {
+    let trap = format!("{checkpoint}=hold:{}", world.path("gate").display());
+    let child = world.command(arguments).env("PONYPACK_CHECKPOINT", trap).spawn().unwrap();
+    wait_for(&world.path("gate"));
+    child
+}
+
+#[track_caller]
+pub fn release(world: &World, mut held: Child) {
+    fs::remove_file(world.path("gate")).unwrap();
+    assert!(held.wait().unwrap().success());
 }
 
 /// Changes a file in place, even a read-only one.
