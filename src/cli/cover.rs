@@ -116,8 +116,9 @@ impl Cover {
 
 /// Whoever takes `--lcov` for a switch would otherwise lose the source file after it.
 fn check_tracefile(file: &Path) -> Result<()> {
+    let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|at| file.starts_with(at));
     let holds_other_text = file.is_file()
-        && !file.starts_with("/dev")
+        && !is_stream
         && fs_err::read(file).is_ok_and(|text| {
             !(text.is_empty() || text.starts_with(b"TN:") || text.starts_with(b"SF:"))
         });

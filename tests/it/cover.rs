@@ -369,7 +369,11 @@ fn lcov_replaces_only_a_tracefile() {
     let project = Project::stand_in();
     let source = project.world.read("shims/main.pony");
     os::symlink("shims/main.pony".as_ref(), &project.world.path("link")).unwrap();
-    for place in ["shims/main.pony", "link", "shims", "new/", "-"] {
+    let folder = if cfg!(target_os = "linux") { "/dev/shm".into() } else { std::env::temp_dir() };
+    let in_memory = tempfile::NamedTempFile::new_in(folder).unwrap();
+    fs::write(&in_memory, &source).unwrap();
+    let in_memory = in_memory.path().to_str().unwrap();
+    for place in ["shims/main.pony", "link", "shims", "new/", "-", in_memory] {
         let said = support::fails(&mut project.cover(&["shims", "--lcov", place]));
         assert_says(&said, &["is not a tracefile"]);
     }
